@@ -1,0 +1,99 @@
+"""A SciPy sparse matrix or array as a matrix."""
+
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.errors import InputError
+from eigenaxis.matrices import sparse_kernels as kernels
+from eigenaxis.matrices.affine import COLUMNS, ROWS
+from eigenaxis.matrices.block import Block
+from eigenaxis.matrices.matrix import Matrix
+from eigenaxis.matrices.sparse_block import SparseBlock, compilable_type, sparse_gram_seconds
+from eigenaxis.runtime.arrays import Array, DType
+from eigenaxis.runtime.lanes import LANES
+
+
+class SparseMatrix(Matrix):
+    """CSR and CSC are used in place, sorted or not. Other formats, and repeated entries, cost one copy."""
+
+    def __init__(self, source: Any) -> None:
+        self.shape, self.dtype = source.shape, source.dtype
+        self._hold(source if source.format in ("csr", "csc") else self._summed(source))
+        if self._has_repeats():
+            self._hold(self._summed(source))
+
+    def _hold(self, source: Any) -> None:
+        self.source = source
+        self.axis = ROWS if source.format == "csr" else COLUMNS
+
+    @staticmethod
+    def _summed(source: Any) -> Any:
+        """A compressed copy along the long direction, with repeated entries added up where they cannot overflow."""
+        from scipy import sparse
+
+        entries = source.tocoo(copy=False)
+        dtype = compilable_type(source.dtype)
+        if dtype.kind in "iu" and dtype.itemsize < 8 and source.dtype.kind != "b":
+            dtype = np.dtype(np.int64)
+        layout = sparse.csr_array if source.shape[0] >= source.shape[1] else sparse.csc_array
+        data = entries.data if source.dtype.kind == "b" else entries.data.astype(dtype, copy=False)
+        return layout((data, (entries.row, entries.col)), shape=source.shape)
+
+    def _has_repeats(self) -> bool:
+        starts, held = self.source.indptr, min(len(self.source.indices), len(self.source.data))
+        if (
+            len(starts) == self.shape[self.axis] + 1
+            and 0 <= starts[0] <= starts[-1] <= held
+            and (np.diff(starts) >= 0).all()
+        ):
+            verdict = max(self.map(self.axis, _inspect, "Checking indices"))
+            if verdict != kernels.OUTSIDE:
+                return bool(verdict == kernels.REPEATED)
+        raise InputError(
+            "The sparse matrix's indices point outside it. Build it again; check_format() names the fault."
+        )
+
+    def native_block(self, span: slice) -> Block:
+        return _block(self.source, span, self.axis)
+
+    def cross_block(self, span: slice) -> Block:
+        slab = self.source[:, span].tocsc() if self.axis == ROWS else self.source[span].tocsr()
+        return _block(slab, slice(0, span.stop - span.start), 1 - self.axis)
+
+    @property
+    def nbytes(self) -> int:
+        return self.source.data.nbytes + self.source.indices.nbytes
+
+    def values_held(self) -> int:
+        return int(self.source.indptr[-1])
+
+    def line_bytes(self, axis: int) -> float:
+        # A native slab is a view, but its products pass through a few panels.
+        panels = 4 * 8 * LANES
+        return panels + (0 if axis == self.axis else 2 * self.nbytes / self.shape[axis])
+
+    def pass_seconds(self, vectors: int, precision: DType) -> float:
+        panels = -(-vectors // LANES)
+        return panels * (self.values_held() * 4e-10 * precision.itemsize + sum(self.shape) * 1e-7)
+
+    def gram_seconds(self, axis: int, precision: DType) -> float:
+        pairwise = sparse_gram_seconds(self._starts(axis)) + self.shape[1 - axis] ** 2 * 2e-8
+        return min(pairwise + self.cut_seconds(axis), super().gram_seconds(axis, precision))
+
+    def cut_seconds(self, axis: int) -> float:
+        return super().cut_seconds(axis) + (0 if axis == self.axis else self.values_held() * 1e-8)
+
+    def _starts(self, axis: int) -> Array:
+        if axis == self.axis:
+            return self.source.indptr
+        return np.linspace(0, self.values_held(), self.shape[axis] + 1)
+
+
+def _block(source: Any, span: slice, axis: int) -> Block:
+    starts = source.indptr[span.start : span.stop + 1]
+    return SparseBlock(starts, source.indices, source.data, source.shape[1 - axis], axis)
+
+
+def _inspect(block: Any, span: slice) -> int:
+    return kernels.inspect(block.starts, block.indices, block.width)

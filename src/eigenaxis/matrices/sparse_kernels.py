@@ -1,0 +1,88 @@
+"""Kernels on compressed lines: line i holds data[starts[i]:starts[i + 1]] at those `indices`.
+
+Indices may come in any order but not twice. They are read as unsigned, which spares Numba's check for negative ones.
+"""
+
+import numpy as np
+
+from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.jit import kernel
+from eigenaxis.runtime.lanes import add, add_multiple, load, store, zeros
+
+CLEAN, REPEATED, OUTSIDE = 0, 1, 2
+
+
+@kernel
+def inspect(starts: Array, indices: Array, width: int) -> int:
+    """Whether some line repeats an index, or has one outside the matrix."""
+    last_line = np.full(width, -1)
+    verdict = CLEAN
+    for line in range(len(starts) - 1):
+        for entry in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
+            if not 0 <= indices[entry] < width:
+                return OUTSIDE
+            if last_line[np.uint64(indices[entry])] == line:
+                verdict = REPEATED
+            last_line[np.uint64(indices[entry])] = line
+    return verdict
+
+
+@kernel
+def gather(starts: Array, indices: Array, data: Array, thin: Array, out: Array) -> None:
+    """out = B·thin for panels of 16 columns. Two running sums hide the latency of the additions."""
+    for line in range(len(starts) - 1):
+        even, odd = zeros(thin), zeros(thin)
+        entry, stop = np.uint64(starts[line]), np.uint64(starts[line + 1])
+        one = np.uint64(1)
+        while entry + one < stop:
+            even = add_multiple(even, data[entry], load(thin, indices[entry]))
+            odd = add_multiple(odd, data[entry + one], load(thin, indices[entry + one]))
+            entry += one + one
+        if entry < stop:
+            even = add_multiple(even, data[entry], load(thin, indices[entry]))
+        store(out, line, add(even, odd))
+
+
+@kernel
+def scatter(starts: Array, indices: Array, data: Array, thin: Array, out: Array) -> None:
+    """out += Bᵀ·thin for panels of 16 columns."""
+    for line in range(len(starts) - 1):
+        lanes = load(thin, line)
+        for entry in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
+            store(out, indices[entry], add_multiple(load(out, indices[entry]), data[entry], lanes))
+
+
+@kernel
+def power_sums(starts: Array, indices: Array, data: Array, weights: Array, by_line: bool, out: Array) -> None:
+    """out[column] += Σw·x, Σw·x² and the count of non-zeros, where columns are the lines if `by_line`."""
+    for line in range(len(starts) - 1):
+        for entry in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
+            index = np.uint64(indices[entry])
+            row, column = (index, np.uint64(line)) if by_line else (np.uint64(line), index)
+            value = np.float64(data[entry])
+            out[column, 0] += weights[row] * value
+            out[column, 1] += weights[row] * value * value
+            out[column, 2] += value != 0
+
+
+@kernel
+def half_gram(starts: Array, indices: Array, data: Array, weights: Array, out: Array) -> None:
+    """Add to `out` a matrix H with H + Hᵀ = Bᵀ·diag(weights)·B, taking each pair of entries once."""
+    for line in range(len(starts) - 1):
+        stop = np.uint64(starts[line + 1])
+        for first in range(np.uint64(starts[line]), stop):
+            row = out[np.uint64(indices[first])]
+            value = weights[line] * data[first]
+            row[np.uint64(indices[first])] += 0.5 * value * data[first]
+            for second in range(np.uint64(first) + np.uint64(1), stop):
+                row[np.uint64(indices[second])] += value * data[second]
+
+
+@kernel
+def expand(starts: Array, stops: Array, indices: Array, data: Array, slots: Array, out: Array) -> None:
+    """out[i, slots[j]] = B[i, j] wherever slots[j] is not negative."""
+    for line in range(len(starts)):
+        for entry in range(np.uint64(starts[line]), np.uint64(stops[line])):
+            slot = slots[np.uint64(indices[entry])]
+            if slot >= 0:
+                out[line, np.uint64(slot)] = data[entry]

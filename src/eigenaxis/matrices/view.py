@@ -1,0 +1,206 @@
+"""Centring, scaling and weights, as a view on a matrix. Solvers see nothing else."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from eigenaxis.errors import InputError
+from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine
+from eigenaxis.matrices.block import stack_triangles
+from eigenaxis.matrices.matrix import Matrix
+from eigenaxis.matrices.moments import SAFE_SQUARES, Moments, offset_columns, side_by_side
+from eigenaxis.runtime.arrays import EPS, FLOAT32, FLOAT64, Array, DType, add_outer
+
+
+@dataclass(frozen=True, slots=True)
+class Preparation:
+    """What is done to the stored values. Positive row weights have mean 1; column weights multiply the columns."""
+
+    center: bool = True
+    scale: bool = False
+    row_weights: Array | None = None
+    column_weights: Array | None = None
+
+
+class View:
+    """The analysed matrix A, never formed. Making one takes a pass for the moments.
+
+    A is multiplied by `gain`, a power of two that is 1 unless magnitudes are extreme.
+
+    count:        rows of positive weight.
+    norms:        the norm of each column of A.
+    stored_norms: the same before centring, which is what the input's rounding is relative to.
+    deviations:   what each column was divided by, in the input's units.
+    live:         marks the columns that are not all zero in A.
+    rank:         a bound on the rank of A.
+    """
+
+    def __init__(self, matrix: Matrix, preparation: Preparation, precision: DType, gram: bool = False) -> None:
+        """With `gram`, the pass for the moments also sums AᵀA."""
+        self.matrix, self.preparation, self.passes = matrix, preparation, 0
+        weights = preparation.row_weights
+        self.count = matrix.shape[0] if weights is None else int(np.count_nonzero(weights))
+        raw = Affine(precision, rows=None if weights is None else np.sqrt(weights))
+        moments = self._measure(raw, gram)
+        mean = moments.shift + moments.rest
+        stored = moments.squares + moments.weight * mean**2
+        if _out_of_range(moments.squares, stored, precision):
+            raw = replace(raw, unit=self._units())
+            moments = self._measure(raw, gram)
+            mean = moments.shift + moments.rest
+            stored = moments.squares + moments.weight * mean**2
+        norms = np.sqrt(moments.squares if preparation.center else stored)
+        self.live = norms > 0
+        scale = self._scale(norms, raw.unit)
+        self.norms = norms if scale is None else norms * scale
+        self.stored_norms = np.sqrt(stored) if scale is None else np.sqrt(stored) * scale
+        self.total = float(self.norms @ self.norms)
+        if not preparation.center:
+            self.affine = replace(raw, scale=scale)
+        else:
+            shift = mean.astype(precision).astype(np.float64, copy=False)
+            rest = (moments.shift - shift) + moments.rest
+            # Skipping a remainder at the level of the products' own rounding saves a sweep of every tile.
+            slack = (64 if precision == FLOAT32 else 2) * EPS[precision] / math.sqrt(moments.weight)
+            needed = (np.abs(rest) > slack * norms).any()
+            self.affine = Affine(
+                precision, raw.unit, shift, rest if needed else None, scale, raw.rows, offset_columns(moments)
+            )
+        self.mean = np.zeros(len(mean)) if not preparation.center else mean if raw.unit is None else mean / raw.unit
+        self.live_count = int(np.count_nonzero(self.live))
+        self.rank = min(self.count - preparation.center, self.live_count)
+        self.grams: dict[int, Array] = {}
+        if (product := moments.gram) is not None:
+            if not preparation.center:
+                add_outer(product, moments.weight * mean, mean)
+            if scale is not None:
+                product *= scale
+                product *= scale[:, None]
+            self.grams[ROWS] = product
+
+    def _measure(self, raw: Affine, gram: bool) -> Moments:
+        self.passes += 1
+        matrix = self.matrix
+        if gram:
+            return matrix.reduce(
+                ROWS,
+                lambda block, span: block.moments(raw.cut(ROWS, span), True),
+                "Covariance",
+                8 * matrix.shape[1] ** 2,
+                Moments.merge,
+            )
+        exact, axis = replace(raw, precision=FLOAT64), matrix.axis
+        if axis == COLUMNS:
+            return side_by_side(
+                list(matrix.map(axis, lambda block, span: block.moments(exact.cut(axis, span)), "Means"))
+            )
+        return matrix.reduce(axis, lambda block, span: block.moments(exact.cut(axis, span)), "Means", 0, Moments.merge)
+
+    def _units(self) -> Array:
+        """Powers of two that bring each column's largest value near 1."""
+        self.passes += 1
+        matrix = self.matrix
+        join = np.maximum if matrix.axis == ROWS else np.append
+        peaks = matrix.reduce(matrix.axis, lambda block, _: block.peaks(), "Checking values", combine=join)
+        if not np.isfinite(peaks).all():
+            matrix.refuse_nonfinite()
+            raise InputError("The data holds values beyond the range of float64. Divide it by a constant first.")
+        return np.ldexp(1.0, np.clip(-np.frexp(peaks)[1], -1000, 1000))
+
+    def _scale(self, norms: Array, unit: Array | None) -> Array | None:
+        """What multiplies each centred column. Also sets `deviations` and `gain`, and narrows `live`."""
+        weights, live = self.preparation.column_weights, self.live
+        self.gain, self.deviations = 1.0, np.ones(len(norms))
+        if not self.preparation.scale and weights is None and unit is None:
+            return None
+        scale = live.astype(np.float64)
+        if self.preparation.scale:
+            self.deviations[live] = norms[live] / math.sqrt(self.count - 1)
+            scale /= self.deviations
+            if unit is not None:
+                self.deviations[live] /= unit[live]
+        elif unit is not None and live.any():
+            self.gain = float(unit[live].min())
+            scale[live] = self.gain / unit[live]
+        if weights is not None:
+            scale *= weights
+        largest = float((norms * scale).max())
+        if largest and not 2.0**-30 < largest < 2.0**30:
+            power = math.ldexp(1.0, -math.frexp(largest)[1])
+            self.gain *= power
+            scale *= power
+        self.live = scale != 0
+        return scale
+
+
+def _out_of_range(squares: Array, stored: Array, precision: DType) -> bool:
+    low, high = SAFE_SQUARES[precision]
+    return not stored.max() < high or bool(squares.min() < low and ((squares > 0) & (squares < low)).any())
+
+
+class Side:
+    """M = A for axis 0, or M = Aᵀ for axis 1. Solvers find the leading eigenvectors of MᵀM, of order `size`.
+
+    Constant columns are left out of A, so that their loadings are exactly zero.
+    """
+
+    def __init__(self, view: View, axis: int) -> None:
+        self.view, self.axis, self.precision = view, axis, view.affine.precision
+        self.width = view.matrix.shape[1 - axis]
+        self.kept = np.flatnonzero(view.live) if axis == ROWS and view.live_count < self.width else None
+        self.size = self.width if self.kept is None else len(self.kept)
+
+    def widen(self, vectors: Array) -> Array:
+        """Vectors of order `size`, with zeros for what was left out."""
+        if self.kept is None:
+            return vectors
+        full = np.zeros((self.width, vectors.shape[1]), vectors.dtype)
+        full[self.kept] = vectors
+        return full
+
+    def gram(self) -> Array:
+        """MᵀM in float64. It is kept, and must not be changed."""
+        view, axis, affine = self.view, self.axis, self.view.affine
+        if axis not in view.grams:
+            view.passes += 1
+            view.grams[axis] = view.matrix.reduce(
+                axis, lambda block, span: block.gram(affine.cut(axis, span)), "Gram matrix", 8 * self.width**2
+            )
+        return view.grams[axis] if self.kept is None else view.grams[axis][np.ix_(self.kept, self.kept)]
+
+    def times(self, vectors: Array) -> Array:
+        """M·vectors."""
+        self.view.passes += 1
+        return self.view.matrix.times(self.axis, self.view.affine, self.widen(vectors), "Products")
+
+    def normal(self, vectors: Array) -> Array:
+        """MᵀM·vectors: in one pass if the matrix is cut along this side's axis, else in two."""
+        matrix, axis, affine = self.view.matrix, self.axis, self.view.affine
+        self.view.passes += 1
+        step = f"Pass {self.view.passes}"
+        if axis == matrix.axis:
+            thin = self.widen(vectors)
+            product = matrix.reduce(
+                axis, lambda block, span: block.normal(affine.cut(axis, span), thin), step, thin.nbytes
+            )
+        else:
+            product = matrix.times(1 - axis, affine, self.times(vectors), step).astype(np.float64, copy=False)
+        return product if self.kept is None else product[self.kept]
+
+    def triangle(self) -> Array:
+        """R of M = QR."""
+        axis, affine = self.axis, self.view.affine
+        self.view.passes += 1
+        factor = self.view.matrix.reduce(
+            axis, lambda block, span: block.triangle(affine.cut(axis, span)), "QR", 32 * self.width**2, stack_triangles
+        )
+        return factor if self.kept is None else factor[:, self.kept]
+
+    def squares_outside(self, vectors: Array) -> float:
+        """‖M − M·V·Vᵀ‖² for orthonormal V, summed directly in float64."""
+        axis, affine, basis = self.axis, replace(self.view.affine, precision=FLOAT64), self.widen(vectors)
+        self.view.passes += 1
+        return self.view.matrix.reduce(
+            axis, lambda block, span: float(block.distances(affine.cut(axis, span), basis).sum()), "Residual"
+        )

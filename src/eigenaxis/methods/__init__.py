@@ -1,0 +1,1 @@
+"""Decompositions built on the solvers."""

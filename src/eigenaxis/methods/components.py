@@ -1,0 +1,156 @@
+"""From a solver's eigenpairs to checked components and their scores."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.matrices.affine import ROWS
+from eigenaxis.matrices.view import Side, View
+from eigenaxis.runtime.arrays import EPS, EPS64, FLOAT32, Array, column_norms, float_type
+from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, product_rounding, solver_rounding, value_errors
+from eigenaxis.solvers.orthogonal import complete, orthonormalize
+
+
+@dataclass(slots=True)
+class Components:
+    """Eigenvalues of AᵀA with their absolute errors and residuals. Null components come last and are zero."""
+
+    values: Array
+    axes: Array
+    scores: Any
+    errors: Array
+    residuals: Array
+
+
+def components(side: Side, pairs: Eigenpairs, count: int, tolerance: Tolerance) -> Components | None:
+    """The first `count` components, or None if these pairs cannot give them within the tolerance."""
+    view = side.view
+    found = min(count, view.rank, pairs.vectors.shape[1])
+    values, residuals = np.maximum(pairs.values[:found], 0), pairs.residuals[:found]
+    following = pairs.after(found)
+    errors = pairs.rounding + (value_errors(values, residuals, following) if residuals.any() else residuals)
+    # In float32 the errors of alike columns can add up, to a multiple of eps·λ₁. The scores show whether they did.
+    worst = product_rounding(FLOAT32, values[0]) if side.precision == FLOAT32 and found else 0.0
+    if pairs.exact or (errors + worst <= tolerance.variance * values).all():
+        axes = _axes(side, pairs.vectors[:, :found])
+        return _finish(view, Components(values, axes, None, errors, residuals + pairs.rounding), count)
+    whole = found == view.live_count
+    if (
+        not whole
+        and (_refined_errors(values, residuals + pairs.rounding, following) > tolerance.variance * values).any()
+    ):
+        return None
+    axes = _axes(side, pairs.vectors[:, :found])
+    if side.precision == FLOAT32 and (_score_errors(view, values, axes) > tolerance.variance * values).any():
+        return None
+    view.passes += 1
+    scores, gram = view.matrix.project(view.affine, axes, gram=True)
+    assert gram is not None
+    scale = np.sqrt(np.maximum(values, 1e-300))
+    measured = 2 * values * column_norms((gram - np.diag(values)) / scale / scale[:, None])
+    draft = Components(values, axes, scores, np.maximum(errors, measured), residuals + pairs.rounding)
+    if (draft.errors <= tolerance.variance * values).all():
+        return _finish(view, draft, count)
+    # Only coupling to later components stands for coupling to those left out.
+    draft.residuals = np.maximum(draft.residuals, 2 * np.abs(np.triu(gram - np.diag(values))).max(axis=1))
+    return _refine(view, draft, gram, None if whole else following, count, tolerance)
+
+
+def _refined_errors(values: Array, residuals: Array, following: float) -> Array:
+    """Errors after a Rayleigh-Ritz step, where the following eigenvalue is as uncertain as the last."""
+    return value_errors(values, residuals, max(following, 0.0) + residuals[-1])
+
+
+def _score_errors(view: View, values: Array, axes: Array) -> Array:
+    """The error in λ when it is measured from rounded scores."""
+    noise = 2 * EPS[view.affine.precision] * column_norms(view.norms[:, None] * axes)
+    return noise * (2 * np.sqrt(values) + noise)
+
+
+def _refine(
+    view: View, draft: Components, gram: Array, following: float | None, count: int, tolerance: Tolerance
+) -> Components | None:
+    """Rayleigh-Ritz on the scores' Gram matrix, which squares the error. With all axes in hand it removes it."""
+    values, mix = _graded_eigh(gram, tolerance)
+    axes = draft.axes @ mix.astype(draft.axes.dtype)
+    mixed = np.sqrt(gram.diagonal()) @ np.abs(mix)
+    errors = product_rounding(view.affine.precision, 1.0) * mixed**2 + _score_errors(view, values, axes)
+    if following is not None:
+        errors += _refined_errors(values, draft.residuals, following)
+    accurate = errors <= tolerance.variance * values + 100 * EPS64 * np.sqrt(values[0] * values)
+    # Stored scores are rotated, so those in float32 must not be small differences of large ones.
+    accurate &= EPS[float_type(view.matrix.dtype)] * mixed <= tolerance.residual * np.sqrt(values) / 8
+    if not (accurate | (values + errors <= _null_limits(view, values, axes))).all():
+        return None
+    signs = _signs(axes)
+    return _finish(view, Components(values, axes * signs, draft.scores, errors, draft.residuals), count, mix * signs)
+
+
+def _graded_eigh(gram: Array, tolerance: Tolerance) -> tuple[Array, Array]:
+    """Eigenpairs of a nearly diagonal Gram matrix whose entries may span many orders of magnitude."""
+    diagonal = gram.diagonal()
+    if solver_rounding(diagonal.max()) < tolerance.variance * diagonal.min() / 8:
+        values, vectors = np.linalg.eigh(gram)
+        return np.maximum(values[::-1], 0), vectors[:, ::-1]
+    # The SVD of a square root errs by eps·σ₁ and not eps·σ₁², and the root of the equilibrated matrix is benign.
+    norms = np.sqrt(diagonal)
+    divisors = np.where(norms > 0, norms, 1)
+    values, vectors = np.linalg.eigh(gram / divisors / divisors[:, None])
+    _, singular_values, rows = np.linalg.svd(np.sqrt(np.maximum(values, 0))[:, None] * vectors.T * norms)
+    return singular_values**2, rows.T
+
+
+def _axes(side: Side, vectors: Array) -> Array:
+    if side.axis == ROWS:
+        axes = side.widen(vectors).astype(side.precision, order="C")
+    elif side.view.live_count == len(side.view.live):
+        axes = orthonormalize(side.times(vectors).astype(side.precision, copy=False))
+    else:
+        live = side.view.live
+        axes = np.zeros((len(live), vectors.shape[1]), side.precision)
+        axes[live] = orthonormalize(side.times(vectors)[live].astype(side.precision, copy=False))
+    axes *= _signs(axes)
+    return axes
+
+
+def _signs(axes: Array) -> Array:
+    """Signs that make positive the first loading within 0.1% of the largest. Exact ties would flip on rounding."""
+    sizes = np.abs(axes)
+    leaders = (sizes >= 0.999 * sizes.max(axis=0)).argmax(axis=0)
+    return np.sign(axes[leaders, np.arange(axes.shape[1])])
+
+
+def _null_limits(view: View, values: Array, axes: Array) -> Array:
+    """The σ² up to which rounding, of the input or of float64, could have made each component."""
+    from_input = 2 * view.matrix.rounding * column_norms(view.stored_norms[:, None] * axes)
+    return np.maximum(from_input**2, (100 * EPS64) ** 2 * values[0])
+
+
+def _finish(view: View, draft: Components, count: int, rotation: Array | None = None) -> Components:
+    """Zero the null components and put them last, pad to `count`, and bring the scores into line."""
+    values, found = draft.values, len(draft.values)
+    ceiling = max(2 * view.matrix.rounding * view.stored_norms.max(), 0.0) ** 2
+    real = None
+    if found and values[-1] <= max(ceiling, (100 * EPS64) ** 2 * values[0]):
+        real = values > _null_limits(view, values, draft.axes)
+    if found < count or (real is not None and not real.all()):
+        real = np.ones(found, bool) if real is None else real
+        order, kept = np.argsort(~real, kind="stable"), int(real.sum())
+        draft.values, draft.errors, draft.residuals = (
+            np.append(vector[real], np.zeros(count - kept)) for vector in (values, draft.errors, draft.residuals)
+        )
+        draft.axes = complete(draft.axes if real[:kept].all() else draft.axes[:, order], count)
+        draft.axes[:, found:] *= _signs(draft.axes[:, found:])
+        if draft.scores is not None:
+            chosen = (np.eye(found) if rotation is None else rotation)[:, real]
+            rotation = np.pad(chosen, [(0, 0), (0, count - kept)])
+    if draft.scores is None:
+        view.passes += 1
+        real_axes = draft.axes if draft.values.all() else draft.axes * (draft.values > 0)
+        draft.scores, _ = view.matrix.project(view.affine, real_axes)
+    if view.gain != 1:
+        rotation = (np.eye(count) if rotation is None else rotation) / view.gain
+    if rotation is not None:
+        draft.scores = view.matrix.rotate(draft.scores, rotation)
+    return draft

@@ -1,0 +1,48 @@
+"""How many components to return."""
+
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.errors import InputError
+from eigenaxis.matrices.view import View
+from eigenaxis.model.decomposition import Spectrum
+
+CountRule = Callable[[Spectrum, View], int | None]
+"""The number of components to keep, or None if more of the spectrum is needed to tell.
+
+Once every eigenvalue is known, None means all of them.
+"""
+
+
+def share_rule(share: float) -> CountRule:
+    """The fewest components that explain at least `share` of the variance."""
+
+    def rule(spectrum: Spectrum, view: View) -> int | None:
+        enough = np.flatnonzero(np.cumsum(spectrum.shares) >= share * (1 - 1e-14))
+        return int(enough[0]) + 1 if len(enough) else None
+
+    return rule
+
+
+def parse_count(n_components: Any, shape: tuple[int, int]) -> int | CountRule:
+    """The user's `n_components` as a count or a rule."""
+    most = min(shape)
+    if n_components is None:
+        return most
+    if callable(n_components):
+        return n_components
+    if isinstance(n_components, int | Integral) and not isinstance(n_components, bool):
+        if not 0 <= int(n_components) <= most:
+            raise InputError(
+                f"n_components is {n_components}, but a {shape[0]:,} x {shape[1]:,} matrix has at most {most:,} "
+                f"components. Ask for 1 to {most:,}."
+            )
+        return int(n_components)
+    if isinstance(n_components, Real) and 0 < float(n_components) < 1:
+        return share_rule(float(n_components))
+    raise InputError(
+        f"n_components is {n_components!r}. Give a whole number, a share of variance between 0 and 1, 'auto' or None."
+    )

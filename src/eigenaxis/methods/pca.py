@@ -1,0 +1,196 @@
+"""Principal components of a matrix: try the cheapest route, and hand over until one meets the tolerance."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.errors import ConvergenceError, InputError
+from eigenaxis.matrices.matrix import Matrix
+from eigenaxis.matrices.view import Preparation, Side, View
+from eigenaxis.methods.components import Components, components
+from eigenaxis.methods.counts import CountRule
+from eigenaxis.model.decomposition import Accuracy, Decomposition, Spectrum
+from eigenaxis.runtime.arrays import EPS64, FLOAT32, Array, DType, float_type
+from eigenaxis.solvers.choice import Route, choose, precisions
+from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance
+from eigenaxis.solvers.methods import SOLVERS, Seed
+
+# A rule starts with this many components, and doubles them until it can decide.
+FIRST_GUESS = 24
+
+
+def decompose(
+    matrix: Matrix,
+    wanted: int | CountRule,
+    preparation: Preparation,
+    tolerance: Tolerance,
+    solver: str = "auto",
+    seed: Seed = 0,
+) -> tuple[Decomposition, Any]:
+    """The decomposition and the scores."""
+    rows = matrix.shape[0] if preparation.row_weights is None else np.count_nonzero(preparation.row_weights)
+    if rows < 2:
+        raise InputError(
+            f"The data has {rows} sample to fit, in shape {matrix.shape}, but a variance needs at least 2 rows. "
+            "If the observations run along the columns, transpose it."
+        )
+    search = _Search(matrix, wanted, preparation, tolerance, solver, seed)
+    # NaN and overflow are found in the moments, where they get a message or a remedy.
+    with np.errstate(all="ignore"):
+        for precision in precisions(matrix, solver, tolerance):
+            if result := search.attempt(precision):
+                return result
+    raise AssertionError("the last resort is exact")
+
+
+class _Search:
+    """The state that attempts share: the view, the number of components and the record of the work."""
+
+    def __init__(
+        self,
+        matrix: Matrix,
+        wanted: int | CountRule,
+        preparation: Preparation,
+        tolerance: Tolerance,
+        solver: str,
+        seed: Seed,
+    ) -> None:
+        self.matrix, self.wanted, self.preparation = matrix, wanted, preparation
+        self.tolerance, self.solver, self.seed = tolerance, solver, seed
+        self.count = wanted if isinstance(wanted, int) else min(FIRST_GUESS, *matrix.shape)
+        self.view: View | None = None
+        self.routes: list[Route] = []
+
+    def attempt(self, precision: DType | None) -> tuple[Decomposition, Any] | None:
+        while True:
+            side = self._side(precision)
+            view = side.view
+            pairs = self._solve(side)
+            if pairs is None:
+                return None
+            count = self._decide(view, pairs)
+            if count is not None:
+                break
+        # A column that is only rounding noise makes a null component, which must not displace a real one.
+        noisy = view.live & (view.norms <= 2 * self.matrix.rounding * view.stored_norms)
+        spare = min(int(np.count_nonzero(noisy)), max(view.rank - count, 0))
+        if count + spare > pairs.vectors.shape[1] and spare:
+            self.count = count + spare
+            if (pairs := self._solve(side)) is None:
+                return None
+        found = components(side, pairs, count + spare, self.tolerance)
+        if found is None:
+            return None
+        model = self._model(side, pairs, found, count)
+        return model, self.matrix.rotate(found.scores, np.eye(count + spare, count)) if spare else found.scores
+
+    def _side(self, precision: DType | None) -> Side:
+        last = self.routes[-1] if self.routes else None
+        if last and self.view and last.precision is precision and last.axis in self.view.grams:
+            return Side(self.view, last.axis)  # That Gram matrix is paid for.
+        route = choose(self.matrix, max(self.count, 1), self.solver, self.tolerance, precision)
+        if route != last:
+            self.routes.append(route)
+        if self.view is None or self.view.affine.precision != route.precision:
+            passes = self.view.passes if self.view else 0
+            self.view = None
+            self.view = View(self.matrix, self.preparation, route.precision, gram=route.solver == "covariance")
+            self.view.passes += passes
+        return Side(self.view, route.axis)
+
+    def _solve(self, side: Side) -> Eigenpairs | None:
+        if not side.view.rank:
+            return Eigenpairs(np.empty(0), np.empty((side.size, 0)), np.empty(0), exact=True)
+        solver = self.routes[-1].solver
+        try:
+            return SOLVERS[solver](side, min(max(self.count, 1), side.view.rank), self.tolerance, self.seed)
+        except ConvergenceError:
+            if solver == "deflated krylov":
+                raise
+            if solver == "randomized":
+                self.solver = "krylov"
+            return None
+
+    def _decide(self, view: View, pairs: Eigenpairs) -> int | None:
+        """The number of components, or None after raising the number to solve for."""
+        if isinstance(self.wanted, int):
+            return self.wanted
+        count = self.wanted(_spectrum(view, pairs), view)
+        if count is not None:
+            return count
+        if len(pairs.values) >= view.rank or len(pairs.values) < self.count:
+            return max(1, min(view.rank, len(pairs.values)))
+        self.count = min(3 * self.count, view.rank)
+        return None
+
+    def _model(self, side: Side, pairs: Eigenpairs, found: Components, count: int) -> Decomposition:
+        view, route = side.view, self.routes[-1]
+        values = found.values[:count]
+        divisors = np.where(values > 0, values, np.inf)
+        floor = 4 * EPS64 * np.sqrt(values[0] / divisors) if count else 0.0
+        accuracy = Accuracy(
+            route.solver,
+            route.precision_name,
+            0,
+            tuple(map(str, self.routes)),
+            self.tolerance.variance,
+            found.errors[:count] / divisors + floor,
+            found.residuals[:count] / divisors + floor,
+            _tied(values, pairs.after(count) if count < view.rank else -np.inf, self.tolerance),
+        )
+        outside = _squares_outside(side, pairs, values)
+        spectrum = _spectrum(view, pairs, found.values, outside if len(pairs.values) == count else None)
+        return Decomposition(
+            np.sqrt(values) / view.gain,
+            found.axes[:, :count],
+            float_type(self.matrix.dtype),
+            view.mean,
+            view.deviations,
+            self.preparation.column_weights,
+            view.norms / view.gain,
+            math.sqrt(view.total) / view.gain,
+            math.sqrt(outside) / view.gain,
+            self.preparation.center,
+            self.preparation.scale,
+            view.affine if view.affine.rows is None else replace(view.affine, rows=None),
+            view.gain,
+            spectrum,
+            replace(accuracy, passes=view.passes),
+        )
+
+
+def _squares_outside(side: Side, pairs: Eigenpairs, values: Array) -> float:
+    """The sum of the eigenvalues left out. Where subtraction from the total would cancel, it is measured."""
+    view, count = side.view, len(values)
+    if count >= view.rank or (count and not values[-1]):
+        return 0.0
+    if pairs.exact and len(pairs.values) >= view.rank:
+        return float(pairs.values[count : view.rank].sum())
+    outside = view.total - float(values.sum())
+    if outside > (1e-4 if side.precision == FLOAT32 else 1e-10) * view.total:
+        return outside
+    return side.squares_outside(pairs.vectors[:, :count])
+
+
+def _spectrum(view: View, pairs: Eigenpairs, leading: Array | None = None, rest: float | None = None) -> Spectrum:
+    total = view.total or 1.0
+    values = np.maximum(pairs.values[: view.rank], 0)
+    if leading is not None:
+        known = min(len(leading), len(values))
+        values[:known] = leading[:known]
+        if known and not values[known - 1]:
+            values[known:] = 0
+    if rest is None:
+        rest = max(view.total - float(values.sum()), 0.0) if len(values) < view.rank else 0.0
+    squares, error = pairs.rest_squares
+    return Spectrum(
+        values / total, rest / total, squares / total**2, error / total**2, view.count, view.live_count, view.rank
+    )
+
+
+def _tied(values: Array, following: float, tolerance: Tolerance) -> Array:
+    tied = values - np.append(values[1:], following)[: len(values)] <= 2 * tolerance.variance * values
+    tied[1:] |= tied[:-1].copy()
+    return tied

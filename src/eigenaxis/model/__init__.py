@@ -1,0 +1,1 @@
+"""The answer: a plain immutable decomposition, and its file."""

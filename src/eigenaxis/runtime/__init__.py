@@ -1,0 +1,1 @@
+"""The machine: threads, memory, progress, files and optional libraries. Nothing here knows PCA."""

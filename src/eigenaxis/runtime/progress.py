@@ -1,0 +1,30 @@
+"""Progress of long work. The library reports it; the command, on a terminal, shows it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Listener = Callable[[str, int, int], None]
+
+_listener: ContextVar[Listener | None] = ContextVar("progress", default=None)
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Call listener(step, done, total) as the enclosed work advances."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def track(items: Iterable[Item], step: str, total: int) -> Iterator[Item]:
+    """Yield the items, and report each as done."""
+    listener = _listener.get()
+    for done, item in enumerate(items, 1):
+        if listener:
+            listener(step, done, total)
+        yield item

@@ -1,0 +1,121 @@
+"""Each solver, as a function from one side of a view to its leading eigenpairs."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from eigenaxis.matrices.view import Side
+from eigenaxis.runtime.arrays import EPS64, Array
+from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, product_rounding, solver_rounding
+from eigenaxis.solvers.krylov import Operator, basis_size, block_size, eigh_seconds, krylov, whole_spectrum
+from eigenaxis.solvers.randomized import randomized
+
+Seed = int | None
+Solver = Callable[[Side, int, Tolerance, Seed], Eigenpairs]
+Iteration = Callable[[Operator, int, Tolerance, np.random.Generator], Eigenpairs]
+
+
+def expected_steps(count: int, tolerance: Tolerance) -> float:
+    """Krylov steps for a spectrum that decays slowly into noise."""
+    return (8 + 4.5 * count / block_size(count)) * (1 if tolerance.variance > 1e-6 else 1.4)
+
+
+def krylov_seconds(size: int, count: int, tolerance: Tolerance, product_seconds: float) -> float:
+    """Rough cost of the Krylov solver, given that of one product with its block."""
+    block = block_size(count)
+    basis = basis_size(count, block)
+    upkeep = size * basis * block * 2e-10 + eigh_seconds(basis) / 3 + 3e-4
+    return expected_steps(count, tolerance) * (product_seconds + upkeep)
+
+
+def _product_seconds(size: int, count: int) -> float:
+    return size**2 * block_size(count) * 7e-11
+
+
+def top_seconds(size: int, count: int, tolerance: Tolerance) -> float:
+    """Rough cost of `top_of_matrix`."""
+    return min(eigh_seconds(size), krylov_seconds(size, count, tolerance, _product_seconds(size, count)))
+
+
+def top_of_matrix(matrix: Array, count: int, tolerance: Tolerance, seed: Seed, rounding: float = 0.0) -> Eigenpairs:
+    """At least `count` leading eigenpairs of a symmetric matrix at hand: all of them, unless Krylov is cheaper."""
+    size = len(matrix)
+    if size < 256 or top_seconds(size, count, tolerance) >= eigh_seconds(size):
+        return whole_spectrum(matrix, rounding)
+    operator = Operator(partial(np.matmul, matrix), size, rounding=rounding, seconds=_product_seconds(size, count))
+    pairs = krylov(operator, count, tolerance, np.random.default_rng(seed))
+    squares = float(np.vdot(matrix, matrix))
+    pairs.rest_squares = max(squares - float(pairs.values @ pairs.values), 0.0), solver_rounding(squares)
+    return pairs
+
+
+def solve_gram(side: Side, count: int, tolerance: Tolerance, seed: Seed) -> Eigenpairs:
+    """Form MᵀM: the covariance matrix on one side, the Gram matrix of the rows on the other."""
+    gram = side.gram()
+    return top_of_matrix(gram, count, tolerance, seed, product_rounding(side.precision, float(gram.diagonal().max())))
+
+
+def solve_svd(side: Side, count: int, tolerance: Tolerance, seed: Seed) -> Eigenpairs:
+    """Tall-skinny QR, then the SVD of R. Nothing is squared, so small components keep their digits."""
+    _, singular_values, rows = np.linalg.svd(side.triangle(), full_matrices=False)
+    return Eigenpairs(singular_values**2, rows.T, np.zeros(len(rows)), exact=True)
+
+
+def _operator(side: Side) -> Operator:
+    view = side.view
+    rounding = product_rounding(side.precision, float(view.norms.max()) ** 2)
+    return Operator(side.normal, side.size, view.total, rounding, view.matrix.pass_seconds(16, side.precision))
+
+
+def _solve_iteratively(iteration: Iteration, side: Side, count: int, tolerance: Tolerance, seed: Seed) -> Eigenpairs:
+    return iteration(_operator(side), count, tolerance, np.random.default_rng(seed))
+
+
+def solve_deflated(side: Side, count: int, tolerance: Tolerance, seed: Seed) -> Eigenpairs:
+    """Krylov in rounds, for ill-conditioned matrices too large to factor.
+
+    With the larger components projected out on both sides of MᵀM, rounding falls from eps·σ₁² to
+    eps·σ₁·σ for the largest σ that remains: the accuracy of an SVD. Each round keeps what it resolved.
+    """
+    rng, plain = np.random.default_rng(seed), _operator(side)
+    values, residuals, locked = np.empty(0), np.empty(0), np.empty((side.size, 0))
+    rounding, remaining = 0.0, plain.trace
+
+    def project(thin: Array) -> Array:
+        return thin - locked @ (locked.T @ thin)
+
+    def apply(thin: Array) -> Array:
+        return project(project(plain.apply(project(thin))))
+
+    while True:
+        wanted = count - len(values)
+        pairs = krylov(replace(plain, apply=apply, trace=remaining, rounding=rounding), wanted, tolerance, rng)
+        found = np.maximum(pairs.values[:wanted], 0)
+        first = np.sqrt(values[0] if len(values) else found[0])
+        noise = 16 * EPS64 * first * np.sqrt(found[0])
+        resolved = noise <= tolerance.variance * found / 2 + 100 * EPS64 * first * np.sqrt(found)
+        kept = int(np.count_nonzero(resolved))
+        if np.sqrt(found[0]) <= 100 * EPS64 * first:
+            return Eigenpairs(values, locked, residuals, exact=True)  # All that remains is null.
+        values = np.append(values, found[:kept])
+        residuals = np.append(residuals, pairs.residuals[:kept])
+        locked = np.hstack([locked, np.linalg.qr(project(pairs.vectors[:, :kept]))[0]])
+        if kept == wanted:
+            rest = pairs.values[kept:]
+            squares = pairs.rest_squares[0] + float(rest @ rest), pairs.rest_squares[1]
+            return Eigenpairs(values, locked, residuals, max(pairs.after(kept), 0.0), 0.0, squares, exact=True)
+        remaining = max(remaining - float(found[:kept].sum()), 0.0)
+        # The next value is known only where it stood above this round's noise; below, σ₁·eps is the least it can matter.
+        rounding = 16 * EPS64 * first * max(np.sqrt(max(found[kept] - noise, 0.0)), 100 * EPS64 * first)
+
+
+SOLVERS: dict[str, Solver] = {
+    "covariance": solve_gram,
+    "gram": solve_gram,
+    "svd": solve_svd,
+    "krylov": partial(_solve_iteratively, krylov),
+    "randomized": partial(_solve_iteratively, randomized),
+    "deflated krylov": solve_deflated,
+}

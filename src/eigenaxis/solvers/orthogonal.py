@@ -1,0 +1,73 @@
+"""Orthonormal bases."""
+
+import numpy as np
+
+from eigenaxis.runtime.arrays import EPS64, Array, column_norms, spans_of
+
+
+def orthonormalize(thin: Array) -> Array:
+    """Q of thin = QR, so that each column is freed only of those before it. May overwrite `thin`.
+
+    Cholesky QR runs at the speed of a matrix product, and a second round repairs what the first loses.
+    Columns too near dependence for that go to Householder's method.
+    """
+    pieces = spans_of(len(thin), max(4096, 2**19 // max(1, thin.shape[1])))
+    for _ in range(3):
+        gram = np.zeros((thin.shape[1], thin.shape[1]))
+        for span in pieces:
+            piece = thin[span].astype(np.float64, copy=False)
+            gram += piece.T @ piece
+        norms = np.sqrt(gram.diagonal())
+        if not norms.all():
+            break
+        try:
+            inverse = np.linalg.inv(np.linalg.cholesky(gram / norms / norms[:, None])).T
+        except np.linalg.LinAlgError:
+            break
+        growth = column_norms(inverse).max(initial=0)
+        if not growth < 0.01 / np.sqrt(np.finfo(thin.dtype).eps):
+            break
+        inverse = (inverse / norms[:, None]).astype(thin.dtype, copy=False)
+        for span in pieces:
+            thin[span] = thin[span] @ inverse
+        if growth < 3:
+            return thin
+    return np.linalg.qr(thin)[0]
+
+
+def extend(basis: Array, thin: Array, rng: np.random.Generator) -> Array:
+    """Orthonormal columns, orthogonal to `basis`, that span `thin`, which was projected off the basis once.
+
+    Where `thin` has lost rank, random directions take the place of those lost.
+    """
+    fresh = orthonormalize(thin.copy())
+    for _ in range(4):
+        overlap = basis.T @ fresh
+        largest = np.abs(overlap).max(initial=0)
+        if largest < 4 * EPS64:
+            break
+        fresh -= basis @ overlap
+        if largest < 1e-9:
+            break  # The lengths and angles changed by the square of this, which is below rounding.
+        kept = column_norms(fresh)
+        lost = kept < 1e-6
+        fresh[:, lost] = rng.standard_normal((len(fresh), int(lost.sum())))
+        fresh = orthonormalize(fresh)
+    return fresh
+
+
+def complete(axes: Array, count: int) -> Array:
+    """`axes` followed by further orthonormal columns, `count` in all. The choice is deterministic."""
+    size, found = axes.shape
+    full = np.zeros((size, count), axes.dtype)
+    full[:, :found] = axes
+    # Coordinates that no axis touches, those of constant columns, are the natural first choice.
+    unused = np.flatnonzero(~axes.any(axis=1))[: count - found]
+    full[unused, found + np.arange(len(unused))] = 1
+    found += len(unused)
+    if found < count:
+        fresh = np.random.default_rng(0).standard_normal((size, count - found)).astype(axes.dtype)
+        for _ in range(2):
+            fresh = orthonormalize(fresh - full[:, :found] @ (full[:, :found].T @ fresh))
+        full[:, found:] = fresh
+    return full
