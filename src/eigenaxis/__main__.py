@@ -1,0 +1,3 @@
+from eigenaxis.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""pca(), load() and the results that users hold."""

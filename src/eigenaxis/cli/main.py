@@ -1,0 +1,32 @@
+"""The `eigenaxis` command."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from eigenaxis import FIELDS, __version__
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+for name in ("demo", *FIELDS, "project"):
+    if find_spec(f"eigenaxis.cli.{name}"):
+        app.command(name)(import_module(f"eigenaxis.cli.{name}").command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"eigenaxis {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Principal component analysis of tables, genotypes, single cells, trajectories and climate fields."""
+
+
+def main() -> None:
+    app(prog_name="eigenaxis")
