@@ -1,0 +1,49 @@
+"""Colours and axes that all figures share."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, then Tol's, all of which stay apart under the common kinds of colour blindness.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288", "#999933", "#882255", "#222222")
+BLUE, ORANGE, GREEN, PINK, SKY, RED = PALETTE[:6]
+GREY, INK = "#A6A6A6", "#333333"
+SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
+MARKERS = ("o", "^", "s", "D", "v", "P", "X")
+
+LONGEST_LABEL = 32
+
+
+def new_axes(width: float = 6.0, height: float = 4.0) -> Axes:
+    """Axes on a figure of that size in inches, which needs no display and is not known to pyplot."""
+    return _plain(Figure(figsize=(width, height), layout="constrained").add_subplot())
+
+
+def axes_or_new(given: Axes | None) -> Axes:
+    """The user's axes, else new ones that pyplot will show."""
+    if given is not None:
+        return given
+    from matplotlib import pyplot
+
+    return _plain(pyplot.subplots(layout="constrained")[1])
+
+
+def as_text(label: Any) -> str:
+    """A user's label, safe from Matplotlib's reading of $ as mathematics."""
+    return str(label).replace("$", r"\$")
+
+
+def shortened(label: Any, most: int = LONGEST_LABEL) -> str:
+    """A label on one line, with its middle left out if it is long."""
+    text = " ".join(str(label).split())
+    return text if len(text) <= most else f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
+
+
+def short_text(label: Any) -> str:
+    return as_text(shortened(label))
+
+
+def _plain(ax: Axes) -> Axes:
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
