@@ -37,7 +37,8 @@ def write_projection(projection: Projection, folder: Path, report: bool, parquet
     written: list[Path] = []
     with _run_folder(folder, projection.summary(), written) as scratch:
         fit, name = projection.fit, "scores.parquet" if parquet else "scores.csv"
-        write_table(scratch / name, fit.row_noun, projection.row_labels, fit.component_names, projection.scores)
+        names = fit.component_names[: projection.scores.shape[1]]
+        write_table(scratch / name, fit.row_noun, projection.row_labels, names, projection.scores)
         projection.write_formats(scratch)
         if report:
             from eigenaxis.report.compose import projection_page

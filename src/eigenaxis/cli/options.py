@@ -26,8 +26,8 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Compute 
 
 def n_components(text: str | None) -> int | float | str | None:
     """The value of -k, as the library's `n_components`."""
-    if text is None or text.lower() == "auto":
-        return text and "auto"
+    if text is None or text.lower() in ("auto", "tracy-widom", "parallel", "gavish-donoho"):
+        return text and text.lower()
     try:
         number = float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:

@@ -197,4 +197,4 @@ class DenseBlock(Block):
 def stack_triangles(upper: Array, lower: Array) -> Array:
     """R of the two matrices stacked: the step of a tall-skinny QR."""
     stacked = np.empty((len(upper) + len(lower), upper.shape[1]), order="F")
-    return np.linalg.qr(np.concatenate([upper, lower], out=stacked), mode="r")
+    return np.asarray(np.linalg.qr(np.concatenate([upper, lower], out=stacked), mode="r"))

@@ -9,7 +9,7 @@ from eigenaxis.matrices.affine import ROWS
 from eigenaxis.matrices.view import Side, View
 from eigenaxis.runtime.arrays import EPS, EPS64, FLOAT32, Array, column_norms, float_type
 from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, product_rounding, solver_rounding, value_errors
-from eigenaxis.solvers.orthogonal import complete, orthonormalize
+from eigenaxis.solvers.orthogonal import complete, graded_root, orthonormalize
 
 
 @dataclass(slots=True)
@@ -23,7 +23,7 @@ class Components:
     residuals: Array
 
 
-def components(side: Side, pairs: Eigenpairs, count: int, tolerance: Tolerance) -> Components | None:
+def components(side: Side, pairs: Eigenpairs, count: int, tolerance: Tolerance, scored: bool) -> Components | None:
     """The first `count` components, or None if these pairs cannot give them within the tolerance."""
     view = side.view
     found = min(count, view.rank, pairs.vectors.shape[1])
@@ -33,15 +33,15 @@ def components(side: Side, pairs: Eigenpairs, count: int, tolerance: Tolerance) 
     # In float32 the errors of alike columns can add up, to a multiple of eps·λ₁. The scores show whether they did.
     worst = product_rounding(FLOAT32, values[0]) if side.precision == FLOAT32 and found else 0.0
     if pairs.exact or (errors + worst <= tolerance.variance * values).all():
-        axes = _axes(side, pairs.vectors[:, :found])
-        return _finish(view, Components(values, axes, None, errors, residuals + pairs.rounding), count)
+        axes = principal_axes(side, pairs.vectors[:, :found])
+        return _finish(view, Components(values, axes, None, errors, residuals + pairs.rounding), count, scored=scored)
     whole = found == view.live_count
     if (
         not whole
         and (_refined_errors(values, residuals + pairs.rounding, following) > tolerance.variance * values).any()
     ):
         return None
-    axes = _axes(side, pairs.vectors[:, :found])
+    axes = principal_axes(side, pairs.vectors[:, :found])
     if side.precision == FLOAT32 and (_score_errors(view, values, axes) > tolerance.variance * values).any():
         return None
     view.passes += 1
@@ -93,15 +93,13 @@ def _graded_eigh(gram: Array, tolerance: Tolerance) -> tuple[Array, Array]:
     if solver_rounding(diagonal.max()) < tolerance.variance * diagonal.min() / 8:
         values, vectors = np.linalg.eigh(gram)
         return np.maximum(values[::-1], 0), vectors[:, ::-1]
-    # The SVD of a square root errs by eps·σ₁ and not eps·σ₁², and the root of the equilibrated matrix is benign.
-    norms = np.sqrt(diagonal)
-    divisors = np.where(norms > 0, norms, 1)
-    values, vectors = np.linalg.eigh(gram / divisors / divisors[:, None])
-    _, singular_values, rows = np.linalg.svd(np.sqrt(np.maximum(values, 0))[:, None] * vectors.T * norms)
+    # The SVD of a square root errs by eps·σ₁ and not eps·σ₁².
+    _, singular_values, rows = np.linalg.svd(graded_root(gram))
     return singular_values**2, rows.T
 
 
-def _axes(side: Side, vectors: Array) -> Array:
+def principal_axes(side: Side, vectors: Array) -> Array:
+    """Loadings from eigenvectors of either side. Those of the rows' side cost a pass."""
     if side.axis == ROWS:
         axes = side.widen(vectors).astype(side.precision, order="C")
     elif side.view.live_count == len(side.view.live):
@@ -127,7 +125,9 @@ def _null_limits(view: View, values: Array, axes: Array) -> Array:
     return np.maximum(from_input**2, (100 * EPS64) ** 2 * values[0])
 
 
-def _finish(view: View, draft: Components, count: int, rotation: Array | None = None) -> Components:
+def _finish(
+    view: View, draft: Components, count: int, rotation: Array | None = None, scored: bool = True
+) -> Components:
     """Zero the null components and put them last, pad to `count`, and bring the scores into line."""
     values, found = draft.values, len(draft.values)
     ceiling = max(2 * view.matrix.rounding * view.stored_norms.max(), 0.0) ** 2
@@ -145,6 +145,8 @@ def _finish(view: View, draft: Components, count: int, rotation: Array | None = 
         if draft.scores is not None:
             chosen = (np.eye(found) if rotation is None else rotation)[:, real]
             rotation = np.pad(chosen, [(0, 0), (0, count - kept)])
+    if not scored:
+        return draft
     if draft.scores is None:
         view.passes += 1
         real_axes = draft.axes if draft.values.all() else draft.axes * (draft.values > 0)

@@ -1,15 +1,16 @@
 """Principal components of a matrix: try the cheapest route, and hand over until one meets the tolerance."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from eigenaxis.errors import ConvergenceError, InputError
+from eigenaxis.matrices.affine import ROWS
 from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.matrices.view import Preparation, Side, View
-from eigenaxis.methods.components import Components, components
+from eigenaxis.methods.components import Components, components, principal_axes
 from eigenaxis.methods.counts import CountRule
 from eigenaxis.model.decomposition import Accuracy, Decomposition, Spectrum
 from eigenaxis.runtime.arrays import EPS64, FLOAT32, Array, DType, float_type
@@ -28,49 +29,55 @@ def decompose(
     tolerance: Tolerance,
     solver: str = "auto",
     seed: Seed = 0,
+    scores: bool = True,
 ) -> tuple[Decomposition, Any]:
-    """The decomposition and the scores."""
-    rows = matrix.shape[0] if preparation.row_weights is None else np.count_nonzero(preparation.row_weights)
-    if rows < 2:
-        raise InputError(
-            f"The data has {rows} sample to fit, in shape {matrix.shape}, but a variance needs at least 2 rows. "
-            "If the observations run along the columns, transpose it."
-        )
-    search = _Search(matrix, wanted, preparation, tolerance, solver, seed)
-    # NaN and overflow are found in the moments, where they get a message or a remedy.
-    with np.errstate(all="ignore"):
-        for precision in precisions(matrix, solver, tolerance):
-            if result := search.attempt(precision):
-                return result
-    raise AssertionError("the last resort is exact")
+    """The decomposition and the scores. Without `scores`, their pass is made only if the accuracy needs it."""
+    return Search(matrix, wanted, preparation, tolerance, solver, seed, scores).run()
 
 
-class _Search:
+@dataclass(slots=True)
+class Search:
     """The state that attempts share: the view, the number of components and the record of the work."""
 
-    def __init__(
-        self,
-        matrix: Matrix,
-        wanted: int | CountRule,
-        preparation: Preparation,
-        tolerance: Tolerance,
-        solver: str,
-        seed: Seed,
-    ) -> None:
-        self.matrix, self.wanted, self.preparation = matrix, wanted, preparation
-        self.tolerance, self.solver, self.seed = tolerance, solver, seed
-        self.count = wanted if isinstance(wanted, int) else min(FIRST_GUESS, *matrix.shape)
-        self.view: View | None = None
-        self.routes: list[Route] = []
+    matrix: Matrix
+    wanted: int | CountRule
+    preparation: Preparation
+    tolerance: Tolerance
+    solver: str
+    seed: Seed
+    scores: bool
+    count: int = 0
+    view: View | None = None
+    routes: list[Route] = field(default_factory=list)
 
-    def attempt(self, precision: DType | None) -> tuple[Decomposition, Any] | None:
+    def run(self) -> tuple[Decomposition, Any]:
+        matrix, weights = self.matrix, self.preparation.row_weights
+        if (rows := matrix.shape[0] if weights is None else np.count_nonzero(weights)) < 2:
+            raise InputError(
+                f"The data has {rows} sample to fit, in shape {matrix.shape}, but a variance needs at least 2 rows. "
+                "If the observations run along the columns, transpose it."
+            )
+        self.count = self.wanted if isinstance(self.wanted, int) else min(FIRST_GUESS, *matrix.shape)
+        # NaN and overflow are found in the moments, where they get a message or a remedy.
+        with np.errstate(all="ignore"):
+            for precision in precisions(matrix, self.solver, self.tolerance):
+                if result := self._attempt(precision):
+                    return result
+        raise AssertionError("the last resort is exact")
+
+    def scatter(self) -> Array | None:
+        """AᵀA, if the answer came from it."""
+        usable = self.view and self.view.gain == 1 and self.routes[-1].solver == "covariance"
+        return self.view.grams.get(ROWS) if self.view and usable else None
+
+    def _attempt(self, precision: DType | None) -> tuple[Decomposition, Any] | None:
         while True:
             side = self._side(precision)
             view = side.view
             pairs = self._solve(side)
             if pairs is None:
                 return None
-            count = self._decide(view, pairs)
+            count = self._decide(side, pairs)
             if count is not None:
                 break
         # A column that is only rounding noise makes a null component, which must not displace a real one.
@@ -80,10 +87,12 @@ class _Search:
             self.count = count + spare
             if (pairs := self._solve(side)) is None:
                 return None
-        found = components(side, pairs, count + spare, self.tolerance)
+        found = components(side, pairs, count + spare, self.tolerance, self.scores)
         if found is None:
             return None
         model = self._model(side, pairs, found, count)
+        if not self.scores:
+            return model, None
         return model, self.matrix.rotate(found.scores, np.eye(count + spare, count)) if spare else found.scores
 
     def _side(self, precision: DType | None) -> Side:
@@ -113,11 +122,12 @@ class _Search:
                 self.solver = "krylov"
             return None
 
-    def _decide(self, view: View, pairs: Eigenpairs) -> int | None:
+    def _decide(self, side: Side, pairs: Eigenpairs) -> int | None:
         """The number of components, or None after raising the number to solve for."""
         if isinstance(self.wanted, int):
             return self.wanted
-        count = self.wanted(_spectrum(view, pairs), view)
+        view = side.view
+        count = self.wanted(_spectrum(view, pairs), view, lambda count: principal_axes(side, pairs.vectors[:, :count]))
         if count is not None:
             return count
         if len(pairs.values) >= view.rank or len(pairs.values) < self.count:
@@ -185,8 +195,17 @@ def _spectrum(view: View, pairs: Eigenpairs, leading: Array | None = None, rest:
     if rest is None:
         rest = max(view.total - float(values.sum()), 0.0) if len(values) < view.rank else 0.0
     squares, error = pairs.rest_squares
+    weights = view.preparation.row_weights
     return Spectrum(
-        values / total, rest / total, squares / total**2, error / total**2, view.count, view.live_count, view.rank
+        values / total,
+        max(pairs.following, 0.0) / total if rest else 0.0,
+        rest / total,
+        squares / total**2,
+        error / total**2,
+        view.count,
+        float(view.count if weights is None else weights.sum() ** 2 / (weights @ weights)),
+        view.live_count,
+        view.rank,
     )
 
 

@@ -41,19 +41,23 @@ class Spectrum:
     """All that is known of the eigenvalues, each as a share of the total variance.
 
     shares:             the leading eigenvalues. There may be more of them than components, and all if they came free.
-    rest:               the sum of the others.
+    following:          an estimate of the next one, from above.
+    rest:               the sum of all the others.
     rest_squares:       the sum of their squares, exact or estimated.
     rest_squares_error: the standard error of that estimate.
     n_rows:             rows of positive weight.
+    effective_rows:     (Σw)²/Σw² of the row weights, which sets the width of the noise.
     n_columns:          columns that vary.
     rank:               a bound on the number of non-zero eigenvalues.
     """
 
     shares: Array
+    following: float
     rest: float
     rest_squares: float
     rest_squares_error: float
     n_rows: int
+    effective_rows: float
     n_columns: int
     rank: int
 

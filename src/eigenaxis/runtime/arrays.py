@@ -34,7 +34,10 @@ def column_norms(matrix: Array) -> Array:
     return np.sqrt(np.einsum("ij,ij->j", matrix, matrix, dtype=np.float64))
 
 
-def add_outer(matrix: Array, left: Array, right: Array) -> None:
+def add_outer(matrix: Any, left: Array, right: Array) -> None:
     """matrix += left·rightᵀ, without a temporary of the matrix's size."""
+    if not isinstance(matrix, np.ndarray):
+        matrix.add_outer(left, right)  # A Gram matrix that stays on its device.
+        return
     for span in spans_of(len(left), max(1, 2**16 // max(1, len(right)))):
         matrix[span] += left[span, None] * right

@@ -4,16 +4,20 @@ LLVM's portable vector type becomes AVX-512, AVX2 or NEON instructions as the pr
 Arrays given to `load` and `store` are C-contiguous with 16 columns; `panel` makes them.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba import extending, types
+from numba.extending import models, register_model
 
 from eigenaxis.runtime.arrays import Array, DType
 
 LANES = 16
+
+# Callers leave out an intrinsic's first parameter, which a type checker cannot know.
+intrinsic: Callable[..., Any] = extending.intrinsic
 
 
 def panel(rows: int, dtype: DType) -> Array:

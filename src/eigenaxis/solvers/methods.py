@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -39,14 +40,14 @@ def top_seconds(size: int, count: int, tolerance: Tolerance) -> float:
     return min(eigh_seconds(size), krylov_seconds(size, count, tolerance, _product_seconds(size, count)))
 
 
-def top_of_matrix(matrix: Array, count: int, tolerance: Tolerance, seed: Seed, rounding: float = 0.0) -> Eigenpairs:
+def top_of_matrix(matrix: Any, count: int, tolerance: Tolerance, seed: Seed, rounding: float = 0.0) -> Eigenpairs:
     """At least `count` leading eigenpairs of a symmetric matrix at hand: all of them, unless Krylov is cheaper."""
     size = len(matrix)
     if size < 256 or top_seconds(size, count, tolerance) >= eigh_seconds(size):
-        return whole_spectrum(matrix, rounding)
-    operator = Operator(partial(np.matmul, matrix), size, rounding=rounding, seconds=_product_seconds(size, count))
+        return whole_spectrum(np.asarray(matrix), rounding)
+    operator = Operator(matrix.__matmul__, size, rounding=rounding, seconds=_product_seconds(size, count))
     pairs = krylov(operator, count, tolerance, np.random.default_rng(seed))
-    squares = float(np.vdot(matrix, matrix))
+    squares = float(np.vdot(matrix, matrix) if isinstance(matrix, np.ndarray) else matrix.squares())
     pairs.rest_squares = max(squares - float(pairs.values @ pairs.values), 0.0), solver_rounding(squares)
     return pairs
 
@@ -107,7 +108,7 @@ def solve_deflated(side: Side, count: int, tolerance: Tolerance, seed: Seed) -> 
             squares = pairs.rest_squares[0] + float(rest @ rest), pairs.rest_squares[1]
             return Eigenpairs(values, locked, residuals, max(pairs.after(kept), 0.0), 0.0, squares, exact=True)
         remaining = max(remaining - float(found[:kept].sum()), 0.0)
-        # The next value is known only where it stood above this round's noise; below, σ₁·eps is the least it can matter.
+        # The next value is known only where it stood above this round's noise.
         rounding = 16 * EPS64 * first * max(np.sqrt(max(found[kept] - noise, 0.0)), 100 * EPS64 * first)
 
 

@@ -56,6 +56,14 @@ def extend(basis: Array, thin: Array, rng: np.random.Generator) -> Array:
     return fresh
 
 
+def graded_root(gram: Array) -> Array:
+    """R with RᵀR = gram, accurate entry by entry even where the diagonal spans many orders of magnitude."""
+    norms = np.sqrt(np.maximum(gram.diagonal(), 0))
+    divisors = np.where(norms > 0, norms, 1)
+    values, vectors = np.linalg.eigh(gram / divisors / divisors[:, None])
+    return np.sqrt(np.maximum(values, 0))[:, None] * vectors.T * norms
+
+
 def complete(axes: Array, count: int) -> Array:
     """`axes` followed by further orthonormal columns, `count` in all. The choice is deterministic."""
     size, found = axes.shape

@@ -1,0 +1,56 @@
+"""scikit-learn's input conventions, shared by the estimators."""
+
+import sys
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import validate_data
+
+from eigenaxis.errors import InputError
+from eigenaxis.matrices.inputs import is_frame
+
+
+def validated(estimator: Any, X: Any, *, reset: bool, **checks: Any) -> Any:
+    """X after scikit-learn's checks of layout and feature names, in its own dtype and storage.
+
+    With `reset`, the estimator's `n_features_in_` and `feature_names_in_` are set; otherwise X must match them.
+    NaN and infinity are left to the engine, which finds them without a pass of its own and names their place.
+    Further `checks` go to `check_array`.
+    """
+    plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiu" and not checks
+    if plain and "feature_names_in_" not in vars(estimator):
+        # scikit-learn's checks take longer than the whole fit of a small array.
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == getattr(estimator, "n_features_in_", X.shape[1]):
+            return X
+    if (masked := sys.modules.get("numpy.ma")) and masked.is_masked(X):
+        X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
+    if _stays_where_it_is(X):
+        return validate_data(estimator, X, reset=reset, skip_check_array=True)
+    return validate_data(estimator, X, reset=reset, **{"accept_sparse": True, "ensure_all_finite": False} | checks)
+
+
+def _stays_where_it_is(X: Any) -> bool:
+    """Arrays on disk, on Dask or on a device, which `check_array` would load whole."""
+    if isinstance(X, np.ndarray):
+        return isinstance(X, np.memmap) and X.ndim == 2 and X.size > 0
+    return not is_frame(X) and len(getattr(X, "shape", ())) == 2 and (hasattr(X, "chunks") or hasattr(X, "__dlpack__"))
+
+
+def seed_from(random_state: Any) -> int:
+    """The engine's seed. None gives 0, so that results repeat unless a generator is passed."""
+    if random_state is None:
+        return 0
+    if isinstance(random_state, Integral) and int(random_state) >= 0:
+        return int(random_state)
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    return int(check_random_state(random_state).randint(2**31))
+
+
+def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
+    if not any(value is choice or (np.isscalar(value) and value == choice) for choice in choices):
+        raise InputError(f"The {name!r} parameter is {value!r}. Choose from {', '.join(map(repr, choices))}.")
