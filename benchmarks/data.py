@@ -6,11 +6,13 @@ from scipy import linalg, sparse
 from eigenaxis.runtime.arrays import spans_of
 
 
-def dense(n, p, dtype=np.float32, order="C", seed=0):
-    """Unit noise under 100 components whose variances fall as 1/j^1.5, from a quarter of the noise's total."""
+def dense(n, p, dtype=np.float32, order="C", seed=0, strength=400):
+    """Unit noise under up to 200 components of variance strength/j."""
+    if np.dtype(dtype).kind != "f":
+        return np.clip(20 * dense(n, p, np.float32, order, seed, strength) + 128, 0, 255).astype(dtype)
     rng = np.random.default_rng(seed)
-    rank = min(n, p, 100)
-    strengths = np.sqrt(0.25 / np.arange(1, rank + 1) ** 1.5)
+    rank = min(n, p, 200)
+    strengths = np.sqrt(strength / p / np.arange(1, rank + 1))
     axes = (strengths[:, None] * rng.standard_normal((rank, p))).astype(dtype)
     mean = rng.uniform(-5, 5, p).astype(dtype)
     X = np.empty((n, p), dtype, order=order)

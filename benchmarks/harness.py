@@ -1,6 +1,8 @@
 """Alternating warm runs of eigenaxis and its peers, with each side's error and peak memory."""
 
+import ctypes
 import gc
+import platform
 import statistics
 import threading
 import time
@@ -61,6 +63,8 @@ def peak_memory(run: Callable[[], Any]) -> tuple[Any, int]:
             samples.append(resident())
 
     gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)  # Freed memory that stays resident would hide what the run takes.
     samples = [resident()]
     watcher = threading.Thread(target=watch)
     watcher.start()
@@ -109,9 +113,8 @@ def show(workload: Workload, case: Case, measures: dict[str, Measure]) -> None:
     for name, found in measures.items():
         seconds = f"{found.median:.3g} s" if found.median >= 0.1 else f"{1e3 * found.median:.3g} ms"
         remark = "" if found.error <= case.tolerance else "  misses the tolerance"
-        print(
-            f"  {name:36}{seconds:>11}{found.median / ours.median:8.2f}{found.error:10.0e}{found.peak / 1e6:9.0f}{remark}"
-        )
+        ratio = found.median / ours.median
+        print(f"  {name:36}{seconds:>11}{ratio:8.2f}{found.error:10.0e}{found.peak / 1e6:9.0f}{remark}")
     accurate = [found.median for found in measures.values() if found is not ours and found.error <= case.tolerance]
     if accurate:
         target = f" (target {workload.target:g}x)" if workload.target else ""

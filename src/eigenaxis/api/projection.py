@@ -33,6 +33,18 @@ class Projection:
             **self.details,
         }
 
+    def color_variables(self) -> dict[str, Any]:
+        """What the report can colour the rows by, with one value a row. The first is the default."""
+        return {}
+
+    def report_findings(self) -> list[str]:
+        """A field's own sentences for the opening of the report."""
+        return []
+
+    def report_methods(self) -> list[str]:
+        """A field's own sentences for the report's methods."""
+        return []
+
     def report_sections(self) -> list["Section"]:
         """A field's own sections of the report."""
         return []

@@ -33,9 +33,8 @@ def command(
         chosen = {name: value for name, value in given.items() if value is not None}
         accepted = inspect.signature(fit.project).parameters
         if foreign := [name for name in chosen if name not in accepted]:
-            raise InputError(
-                f"{model} is a {fit.kind} model, which takes no --{foreign[0].replace('_', '-')}. Leave it out."
-            )
+            option = "--" + foreign[0].replace("_", "-")
+            raise InputError(f"{model} is a {fit.kind} model, which takes no {option}. Leave it out.")
         if k is not None and k > fit.n_components:
             raise InputError(f"-k is {k}, but {model} has {fit.n_components} components. Ask for no more than that.")
         projection = fit.project(*inputs, memory=memory, **chosen)

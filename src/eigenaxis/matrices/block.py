@@ -2,13 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine, weighted
 from eigenaxis.matrices.moments import SAFE_SQUARES, UNDERFLOW, Moments
-from eigenaxis.matrices.tiles import Tiler, piece_length
+from eigenaxis.matrices.tiles import Tiler, piece_length, thin_product
 from eigenaxis.runtime.arrays import EPS, FLOAT64, Array, DType, add_outer, spans_of
 
 
@@ -25,6 +24,8 @@ class Block(ABC):
     width: int
     dtype: DType
     tile_bytes: int = 2**25
+    run: int = 1
+    """The fewest lines worth reading at once."""
 
     @abstractmethod
     def values(self, lines: slice) -> Array:
@@ -32,8 +33,8 @@ class Block(ABC):
 
     def tiles(self, affine: Affine, lines: int = 1, *, scaled: bool = True) -> Iterator[tuple[slice, Array]]:
         """B in dense pieces of cache size, or of `lines` lines if that is more. Each overwrites the last."""
-        size = piece_length(self.width * affine.precision.itemsize, lines, self.tile_bytes)
-        tiler = Tiler(affine, self.axis, scaled=scaled, reused=self.length > 4 * size)
+        size = piece_length(self.width * affine.precision.itemsize, max(lines, self.run), self.tile_bytes)
+        tiler = Tiler(affine, self.axis, scaled)
         for span in spans_of(self.length, size):
             yield span, tiler.fill(self.values(span), span)
 
@@ -59,13 +60,13 @@ class Block(ABC):
     def centred_times(self, affine: Affine, thin: Array, out: Array) -> None:
         """`times`, leaving out the map's `rows` and `scale`: these are cheaper to apply to the thin matrices."""
         for span, tile in self.tiles(affine, max(128, thin.shape[1]), scaled=False):
-            np.matmul(tile, thin, out=out[span])
+            thin_product(tile, thin, out[span])
 
     def centred_transpose_times(self, affine: Affine, thin: Array) -> Array:
         """`transpose_times`, leaving out the map's `rows` and `scale`."""
         total = np.zeros((self.width, thin.shape[1]))
         for span, tile in self.tiles(affine, max(256, thin.shape[1]), scaled=False):
-            total += tile.T @ thin[span]
+            total += thin_product(tile.T, thin[span])
         return total
 
     def centred_normal(self, affine: Affine, thin: Array) -> Array:
@@ -73,7 +74,8 @@ class Block(ABC):
         along = affine.factors(self.axis)
         total = np.zeros(thin.shape)
         for span, tile in self.tiles(affine, max(256, thin.shape[1]), scaled=False):
-            total += tile.T @ weighted(None if along is None else along[span] ** 2, tile @ thin, affine.precision)
+            image = weighted(None if along is None else along[span] ** 2, thin_product(tile, thin), affine.precision)
+            total += thin_product(tile.T, image)
         return total
 
     def gram(self, affine: Affine) -> Array:
@@ -120,7 +122,7 @@ class Block(ABC):
         if affine.unit is not None:
             shift *= affine.unit
         found = self._moments_about(affine, shift, gram)
-        if (found.weight * found.rest**2 > (8 if gram else 2**12) * found.squares).any():
+        if np.count_nonzero(found.weight / (8 if gram else 2**12) * found.rest**2 > found.squares):
             # The sample misled, and centring cancelled too many digits. The mean is known by now.
             found = self._moments_about(affine, (shift + found.rest).astype(affine.precision).astype(np.float64), gram)
         if self.dtype.kind == "f" and affine.unit is None:
@@ -142,7 +144,7 @@ class Block(ABC):
         return np.concatenate([raw[:, :: self.width // count + 1].copy() for _, raw in self._raw_pieces()]).T
 
     def _moments_about(self, affine: Affine, shift: Array, gram: bool) -> Moments:
-        about = replace(affine, shift=shift)
+        about = Affine(affine.precision, affine.unit, shift, rows=affine.rows)
         rows = self.length if self.axis == ROWS else self.width
         roots = affine.rows
         weight = float(rows if roots is None else roots @ roots)
@@ -169,9 +171,9 @@ class Block(ABC):
         return Moments(weight, shift, rest, centred, products)
 
     def _mark_underflow(self, moments: Moments, low: float) -> None:
-        if moments.squares.min() >= low:
+        if not np.count_nonzero(small := moments.squares < low):
             return
-        faint = np.flatnonzero((moments.squares < low) & (np.abs(moments.shift) < low**0.25))
+        faint = np.flatnonzero(small & (np.abs(moments.shift) < low**0.25))
         if not len(faint):
             return
         for span, raw in self._raw_pieces():
@@ -189,6 +191,9 @@ class DenseBlock(Block):
     def __init__(self, lines: Array, axis: int = ROWS) -> None:
         self.lines, self.axis, self.dtype = lines, axis, lines.dtype
         self.length, self.width = lines.shape
+        if abs(lines.strides[0]) < abs(lines.strides[1]):
+            # Memory runs across the lines, and the processor prefetches only runs of several pages.
+            self.run = min(8192 // lines.itemsize, 2**23 // (self.width * lines.itemsize))
 
     def values(self, lines: slice) -> Array:
         return self.lines[lines]

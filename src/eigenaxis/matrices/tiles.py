@@ -1,4 +1,4 @@
-"""Shifting stored values into a buffer that stays in cache for the product that follows."""
+"""Shifting stored values into a buffer that stays in cache, and the thin products that follow."""
 
 import numpy as np
 
@@ -6,55 +6,85 @@ from eigenaxis.matrices.affine import ROWS, Affine
 from eigenaxis.runtime.arrays import Array
 
 CACHE_BYTES = 2**19
+# OpenBLAS multiplies without first repacking its operands when a product has at most this many terms.
+UNPACKED_TERMS = 10**6
+# NumPy broadcasts one line at a time, so this many short lines are treated as one.
+JOINED_LINES = 64
 
 
 def piece_length(line_bytes: int, wanted: int, limit_bytes: int) -> int:
     """Lines in one piece: a cache's worth, or as many as `wanted`, within the limit."""
     line_bytes = max(line_bytes, 1)
-    return max(1, min(max(CACHE_BYTES // line_bytes, wanted), limit_bytes // line_bytes))
+    length = max(1, min(max(CACHE_BYTES // line_bytes, wanted), limit_bytes // line_bytes))
+    return length if length < JOINED_LINES else length - length % JOINED_LINES
+
+
+def thin_product(left: Array, thin: Array, out: Array | None = None) -> Array:
+    """left·thin. With few columns repacking takes a third of the time, so the product is cut into unpacked ones."""
+    (rows, inner), columns = left.shape, thin.shape[1]
+    if rows * inner * columns <= UNPACKED_TERMS or columns > 64:
+        return np.matmul(left, thin, out=out)
+    if out is None:
+        out = np.empty((rows, columns), left.dtype)
+    if (step := UNPACKED_TERMS // (inner * columns) // 16 * 16) >= 32:
+        whole = rows - rows % step
+        np.matmul(left[:whole].reshape(-1, step, inner), thin, out=out[:whole].reshape(-1, step, columns))
+        np.matmul(left[whole:], thin, out=out[whole:])
+    elif (step := UNPACKED_TERMS // (rows * columns) // 16 * 16) >= 64:
+        whole = inner - inner % step
+        parts = left[:, :whole].reshape(rows, -1, step).transpose(1, 0, 2) @ thin[:whole].reshape(-1, step, columns)
+        np.add(parts.sum(axis=0), left[:, whole:] @ thin[whole:], out=out)
+    else:
+        np.matmul(left, thin, out=out)
+    return out
 
 
 class Tiler:
     """Applies an affine map to successive pieces of one block."""
 
-    def __init__(self, affine: Affine, axis: int, *, scaled: bool, reused: bool) -> None:
-        self.affine, self.axis, self.scaled, self.reused = affine, axis, scaled, reused
+    def __init__(self, affine: Affine, axis: int, scaled: bool) -> None:
+        self.affine, self.by_rows, self.scaled = affine, axis == ROWS, scaled
         self.buffer: Array | None = None
-        self.repeated: dict[int, Array] = {}
+        self.lines: dict[tuple[int, int], Array] = {}
 
     def fill(self, raw: Array, span: slice) -> Array:
-        affine = self.affine
+        affine, by_rows = self.affine, self.by_rows
         if self.buffer is None:
             # The source's memory order is kept, so that the copy is a stream and not a transposition.
-            order = "F" if abs(raw.strides[0]) < abs(raw.strides[1]) else "C"
-            self.buffer = np.empty(raw.shape, affine.precision, order=order)  # type: ignore[call-overload]
+            fortran = abs(raw.strides[0]) < abs(raw.strides[1])
+            self.buffer = np.empty(raw.shape, affine.precision, order="F" if fortran else "C")
         tile = self.buffer[: len(raw)]
         if affine.unit is not None:
-            raw = raw * (affine.unit if self.axis == ROWS else affine.unit[span, None])
+            raw = raw * (affine.unit if by_rows else affine.unit[span, None])
         if affine.shift is None:
             tile[...] = raw
         elif raw.dtype.kind in "iu" and raw.dtype.itemsize == 8 and np.abs(affine.shift).max() > 2.0**50:
             # Such integers do not fit a float64, but their upper and lower bits each do.
             low = raw & 2047
-            np.subtract(raw - low, self._spread(affine.shift, self.axis == ROWS, span, tile), out=tile)
+            self._apply(np.subtract, raw - low, affine.shift, by_rows, span, tile)
             tile += low
         else:
-            np.subtract(raw, self._spread(affine.shift, self.axis == ROWS, span, tile), out=tile)
+            self._apply(np.subtract, raw, affine.shift, by_rows, span, tile)
         if affine.rest is not None:
-            tile -= self._spread(affine.rest, self.axis == ROWS, span, tile)
+            self._apply(np.subtract, tile, affine.rest, by_rows, span, tile)
         if self.scaled and affine.scale is not None:
-            tile *= self._spread(affine.scale, self.axis == ROWS, span, tile)
+            self._apply(np.multiply, tile, affine.scale, by_rows, span, tile)
         if self.scaled and affine.rows is not None:
-            tile *= self._spread(affine.rows, self.axis != ROWS, span, tile)
+            self._apply(np.multiply, tile, affine.rows, not by_rows, span, tile)
         return tile
 
-    def _spread(self, vector: Array, across: bool, span: slice, tile: Array) -> Array:
-        """`vector` in the tile's dtype, shaped to broadcast across the lines or along them."""
+    def _apply(self, operation: np.ufunc, source: Array, vector: Array, across: bool, span: slice, tile: Array) -> None:
+        """tile = operation(source, vector), with the vector running across the lines or along them."""
         if not across:
-            return vector[span, None].astype(tile.dtype)
-        if id(vector) not in self.repeated:
-            line = vector.astype(tile.dtype, copy=False)[None]
-            # NumPy broadcasts one short line at a time; with a full copy it runs one long vector loop.
-            short = self.reused and tile.flags.c_contiguous and tile.shape[1] < 256
-            self.repeated[id(vector)] = line.repeat(len(tile), axis=0) if short else line
-        return self.repeated[id(vector)][: len(tile)]
+            operation(source, vector[span, None].astype(tile.dtype), out=tile)
+            return
+        length, width = tile.shape
+        joined = 1
+        if width < 256 and length > 256 and not length % JOINED_LINES and source.flags.c_contiguous:
+            joined = JOINED_LINES if tile.flags.c_contiguous else 1
+        if (line := self.lines.get((id(vector), joined))) is None:
+            line = vector.astype(tile.dtype, copy=False)
+            line = self.lines[id(vector), joined] = line if joined == 1 else line[None].repeat(joined, axis=0).ravel()
+        if joined > 1:
+            source, tile = source.reshape(-1, len(line)), tile.reshape(-1, len(line))
+        operation(source, line, out=tile)

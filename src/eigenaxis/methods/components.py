@@ -29,10 +29,10 @@ def components(side: Side, pairs: Eigenpairs, count: int, tolerance: Tolerance, 
     found = min(count, view.rank, pairs.vectors.shape[1])
     values, residuals = np.maximum(pairs.values[:found], 0), pairs.residuals[:found]
     following = pairs.after(found)
-    errors = pairs.rounding + (value_errors(values, residuals, following) if residuals.any() else residuals)
+    errors = pairs.rounding + (value_errors(values, residuals, following) if np.count_nonzero(residuals) else residuals)
     # In float32 the errors of alike columns can add up, to a multiple of eps·λ₁. The scores show whether they did.
     worst = product_rounding(FLOAT32, values[0]) if side.precision == FLOAT32 and found else 0.0
-    if pairs.exact or (errors + worst <= tolerance.variance * values).all():
+    if pairs.exact or not np.count_nonzero(errors + worst > tolerance.variance * values):
         axes = principal_axes(side, pairs.vectors[:, :found])
         return _finish(view, Components(values, axes, None, errors, residuals + pairs.rounding), count, scored=scored)
     whole = found == view.live_count
@@ -130,7 +130,7 @@ def _finish(
 ) -> Components:
     """Zero the null components and put them last, pad to `count`, and bring the scores into line."""
     values, found = draft.values, len(draft.values)
-    ceiling = max(2 * view.matrix.rounding * view.stored_norms.max(), 0.0) ** 2
+    ceiling = (2 * view.matrix.rounding) ** 2 * float(view.stored_norms @ view.stored_norms)
     real = None
     if found and values[-1] <= max(ceiling, (100 * EPS64) ** 2 * values[0]):
         real = values > _null_limits(view, values, draft.axes)
@@ -149,7 +149,7 @@ def _finish(
         return draft
     if draft.scores is None:
         view.passes += 1
-        real_axes = draft.axes if draft.values.all() else draft.axes * (draft.values > 0)
+        real_axes = draft.axes if not count or draft.values[-1] else draft.axes * (draft.values > 0)
         draft.scores, _ = view.matrix.project(view.affine, real_axes)
     if view.gain != 1:
         rotation = (np.eye(count) if rotation is None else rotation) / view.gain

@@ -77,12 +77,19 @@ class Search:
             pairs = self._solve(side)
             if pairs is None:
                 return None
-            count = self._decide(side, pairs)
+            try:
+                count = self._decide(side, pairs)
+            except ConvergenceError:
+                if precision is None:
+                    raise
+                return None  # The rule cannot tell at this precision.
             if count is not None:
                 break
         # A column that is only rounding noise makes a null component, which must not displace a real one.
-        noisy = view.live & (view.norms <= 2 * self.matrix.rounding * view.stored_norms)
-        spare = min(int(np.count_nonzero(noisy)), max(view.rank - count, 0))
+        spare = 0
+        if count < view.rank:
+            noisy = view.live & (view.norms <= 2 * self.matrix.rounding * view.stored_norms)
+            spare = min(int(np.count_nonzero(noisy)), view.rank - count)
         if count + spare > pairs.vectors.shape[1] and spare:
             self.count = count + spare
             if (pairs := self._solve(side)) is None:
@@ -140,18 +147,18 @@ class Search:
         values = found.values[:count]
         divisors = np.where(values > 0, values, np.inf)
         floor = 4 * EPS64 * np.sqrt(values[0] / divisors) if count else 0.0
+        outside = _squares_outside(side, pairs, values)
+        spectrum = _spectrum(view, pairs, found.values, outside if len(pairs.values) == count else None)
         accuracy = Accuracy(
             route.solver,
             route.precision_name,
-            0,
+            view.passes,
             tuple(map(str, self.routes)),
             self.tolerance.variance,
             found.errors[:count] / divisors + floor,
             found.residuals[:count] / divisors + floor,
             _tied(values, pairs.after(count) if count < view.rank else -np.inf, self.tolerance),
         )
-        outside = _squares_outside(side, pairs, values)
-        spectrum = _spectrum(view, pairs, found.values, outside if len(pairs.values) == count else None)
         return Decomposition(
             np.sqrt(values) / view.gain,
             found.axes[:, :count],
@@ -167,7 +174,7 @@ class Search:
             view.affine if view.affine.rows is None else replace(view.affine, rows=None),
             view.gain,
             spectrum,
-            replace(accuracy, passes=view.passes),
+            accuracy,
         )
 
 
@@ -210,6 +217,7 @@ def _spectrum(view: View, pairs: Eigenpairs, leading: Array | None = None, rest:
 
 
 def _tied(values: Array, following: float, tolerance: Tolerance) -> Array:
-    tied = values - np.append(values[1:], following)[: len(values)] <= 2 * tolerance.variance * values
-    tied[1:] |= tied[:-1].copy()
-    return tied
+    close = np.concatenate([values[1:], [following]])[: len(values)] >= (1 - 2 * tolerance.variance) * values
+    if np.count_nonzero(close):
+        close[1:] |= close[:-1].copy()
+    return close

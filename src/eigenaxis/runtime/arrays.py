@@ -38,6 +38,8 @@ def add_outer(matrix: Any, left: Array, right: Array) -> None:
     """matrix += left·rightᵀ, without a temporary of the matrix's size."""
     if not isinstance(matrix, np.ndarray):
         matrix.add_outer(left, right)  # A Gram matrix that stays on its device.
-        return
-    for span in spans_of(len(left), max(1, 2**16 // max(1, len(right)))):
-        matrix[span] += left[span, None] * right
+    elif matrix.size <= 2**16:
+        matrix += left[:, None] * right
+    else:
+        for span in spans_of(len(left), max(1, 2**16 // len(right))):
+            matrix[span] += left[span, None] * right
