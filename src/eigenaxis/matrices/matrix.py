@@ -4,7 +4,7 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +12,9 @@ import numpy as np
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine, weighted
 from eigenaxis.matrices.block import Block, DenseBlock
+from eigenaxis.matrices.disk.pages import drop_pages, scratch_array
 from eigenaxis.runtime.arrays import EPS64, Array, DType, even_spans, float_type, spans_of
+from eigenaxis.runtime.memory import budget
 from eigenaxis.runtime.progress import track
 from eigenaxis.runtime.threads import ordered_map, thread_count
 
@@ -42,6 +44,8 @@ class Matrix(ABC):
     """The direction in which slabs are cheap to take."""
     memory: int | None = None
     """The user's budget in bytes."""
+    placed: bool = False
+    """Whether it computes on a device or on Dask."""
     row_labels: Sequence[Any] | Array | None = None
     column_labels: Sequence[Any] | Array | None = None
 
@@ -60,19 +64,39 @@ class Matrix(ABC):
 
     def block(self, axis: int, span: slice) -> Block:
         block = self.native_block(span) if axis == self.axis else self.cross_block(span)
-        if self.memory:
-            block.tile_bytes = min(block.tile_bytes, self.memory // (8 * thread_count()))
+        if self.budgeted:
+            block.tile_bytes = min(block.tile_bytes, self.workspace // (8 * thread_count()))
         return block
+
+    def limit_memory(self, size: int) -> None:
+        self.memory = size
+
+    def release(self) -> None:
+        """Free what was kept between passes, such as slabs on a GPU. The matrix stays usable."""
 
     @property
     def nbytes(self) -> int:
-        """Bytes of data held in memory."""
+        """Bytes of data held in memory. Zero says that it is on disk."""
         return 0
+
+    @property
+    def portable(self) -> bool:
+        """Whether a pickled copy is small, and reads the same values in another process."""
+        return not self.nbytes
+
+    @property
+    def budgeted(self) -> bool:
+        """Whether the workspace is a limit, and not only an aim."""
+        return bool(self.memory) or not self.nbytes
 
     @property
     def workspace(self) -> int:
         """Bytes that a pass may hold at once."""
-        return self.memory or max(self.nbytes // 4, MIN_WORKSPACE)
+        return self.memory or (max(self.nbytes // 4, MIN_WORKSPACE) if self.nbytes else self._default_budget)
+
+    @cached_property
+    def _default_budget(self) -> int:
+        return budget(None)
 
     @property
     def rounding(self) -> float:
@@ -103,7 +127,15 @@ class Matrix(ABC):
 
     def workers(self, result_bytes: int) -> int:
         """How many slabs can be in hand at once, when each needs that much for its result."""
-        return max(1, min(thread_count(), self.workspace // max(1, result_bytes) // 3))
+        return max(1, min(thread_count(), self.workspace // max(1, result_bytes) // (7 if self.budgeted else 3)))
+
+    def slab_values(self, axis: int) -> int:
+        """The most values in a slab, however much memory there is. Progress and Ctrl-C wait for one."""
+        return SLAB_VALUES
+
+    def cut(self, axis: int, count: int) -> list[slice]:
+        """About `count` slabs. A storage that has a grain overrides this."""
+        return even_spans(self.shape[axis], count)
 
     def spans(self, axis: int, result_bytes: int = 0) -> list[slice]:
         """Slabs of equal size, the same number for each worker, that together fit the workspace."""
@@ -111,10 +143,12 @@ class Matrix(ABC):
         if values < POOL_THRESHOLD and not self.memory:
             return [slice(0, length)]
         workers = self.workers(result_bytes)
-        rounds = -(-length * self.line_bytes(axis) * 3 // self.workspace)
+        # Slabs get a third of the workspace, or less where their results and the total crowd them.
+        room = min(self.workspace // 3, max(self.workspace * 7 // 8 - 3 * result_bytes, self.workspace // 16))
+        rounds = -(-length * self.line_bytes(axis) // room)
         if workers > 1 or result_bytes < self.workspace // 8:
-            rounds = max(rounds, -(-values // (workers * SLAB_VALUES)))
-        return even_spans(length, workers * max(1, int(rounds)))
+            rounds = max(rounds, -(-values // (workers * self.slab_values(axis))))
+        return self.cut(axis, workers * max(1, int(rounds)))
 
     def map(self, axis: int, task: Task[Result], step: str, result_bytes: int = 0) -> Iterator[Result]:
         """task(block, span) for each slab, in order. `step` names the work in progress reports."""
@@ -138,31 +172,43 @@ class Matrix(ABC):
     def times(self, axis: int, affine: Affine, thin: Array, step: str) -> Array:
         """A·thin for axis 0 and Aᵀ·thin for axis 1, from slabs in the cheap direction."""
         native = self.axis
-        if axis == native:
-            parts = self.map(native, lambda block, span: block.times(affine.cut(native, span), thin), step)
-            return np.concatenate(list(parts))
-        return self.reduce(
-            native,
-            lambda block, span: block.transpose_times(affine.cut(native, span), thin[span]),
-            step,
-            8 * self.shape[axis] * thin.shape[1],
-        )
+        if axis != native:
+            return self.reduce(
+                native,
+                lambda block, span: block.transpose_times(affine.cut(native, span), thin[span]),
+                step,
+                8 * self.shape[axis] * thin.shape[1],
+            )
+        product = np.empty((self.shape[axis], thin.shape[1]), affine.precision)
+        for span, part in self.map(
+            native, lambda block, span: (span, block.times(affine.cut(native, span), thin)), step
+        ):
+            product[span] = part
+        return product
+
+    def empty_scores(self, count: int) -> Array:
+        """Room for the scores. Those of data on disk go to a temporary file, if they would crowd the budget."""
+        shape, dtype = (self.shape[0], count), float_type(self.dtype)
+        if not self.nbytes and shape[0] * count * dtype.itemsize > self.workspace // 8:
+            return scratch_array(shape, dtype)
+        return np.empty(shape, dtype)
 
     def project(self, affine: Affine, axes: Array, gram: bool = False) -> tuple[Any, Array | None]:
         """Scores A·axes without the row weights, as users receive them, and on request their weighted Gram matrix."""
-        unweighted = affine if affine.rows is None else replace(affine, rows=None)
-        dtype = float_type(self.dtype)
         if self.axis == COLUMNS:
-            product = self.times(ROWS, unweighted, axes, "Scores")
-            weights = Affine(product.dtype, rows=affine.rows)
-            return product.astype(dtype, copy=False), DenseBlock(product).gram(weights) if gram else None
-        scores = np.empty((self.shape[0], axes.shape[1]), dtype)
+            product = self.times(ROWS, replace(affine, rows=None), axes, "Scores")
+            total = DenseBlock(product).gram(Affine(product.dtype, rows=affine.rows)) if gram else None
+            return product.astype(float_type(self.dtype), copy=False), total
+        scores = self.empty_scores(axes.shape[1])
 
         def fill(block: Block, span: slice) -> Any:
-            product = block.times(unweighted, axes, scores[span] if dtype == affine.precision else None)
-            if dtype != affine.precision:
+            in_place = scores.dtype == affine.precision
+            product, part = slab_scores(affine, axes, gram, block, span, scores[span] if in_place else None)
+            if not in_place:
                 scores[span] = product
-            return DenseBlock(product).gram(Affine(product.dtype, rows=affine.cut(ROWS, span).rows)) if gram else 0
+            if scores.base is not None:
+                drop_pages(scores[span])
+            return part
 
         total = self.reduce(ROWS, fill, "Scores", 8 * axes.shape[1] ** 2 * gram)
         return scores, total if gram else None
@@ -170,16 +216,19 @@ class Matrix(ABC):
     def rotate(self, scores: Any, rotation: Array) -> Any:
         """scores·rotation, for scores that `project` made. They may be overwritten."""
         rotation = weighted(None, rotation, scores.dtype)
-        square = rotation.shape[0] == rotation.shape[1]
-        out = scores if square else np.empty((len(scores), rotation.shape[1]), scores.dtype)
+        out = scores if rotation.shape[0] == rotation.shape[1] else self.empty_scores(rotation.shape[1])
         for span in spans_of(len(scores), max(1024, 2**17 // max(1, len(rotation)))):
             out[span] = scores[span] @ rotation
+            drop_pages(scores[span])
+            drop_pages(out[span])
         return out
 
     def check_scores(self, scores: Any) -> None:
         """Refuse new rows that hold NaN or infinity. Any such value reaches the first score of its row."""
-        if not (scores.shape[1] and np.isfinite(scores[:, 0]).all()):
-            self.refuse_nonfinite()
+        for span in spans_of(len(scores), max(1, 2**19 // max(1, scores.shape[1]))):
+            if not (scores.shape[1] and np.isfinite(scores[span, 0]).all()):
+                return self.refuse_nonfinite()
+            drop_pages(scores[span])
 
     def refuse_nonfinite(self) -> None:
         """Raise an error that names a NaN or infinity, if there is one."""
@@ -191,12 +240,22 @@ class Matrix(ABC):
         if found := self.reduce(self.axis, find, "Checking values", combine=lambda first, later: first or later):
             line, position, value = found
             row, column = (line, position) if self.axis == ROWS else (position, line)
-            place = f"row {_named(row, self.row_labels)}, column {_named(column, self.column_labels)}"
-            if np.isnan(value):
-                raise InputError(
-                    f"The data contains NaN at {place}. Remove that row, or fill gaps with missing='impute'."
-                )
-            raise InputError(f"The data contains infinity at {place}. Correct that value or remove its row.")
+            raise nonfinite_error(_named(row, self.row_labels), _named(column, self.column_labels), value)
+
+
+def slab_scores(
+    affine: Affine, axes: Array, gram: bool, block: Block, span: slice, out: Array | None = None
+) -> tuple[Array, Any]:
+    """The scores of a slab of rows, and their weighted Gram matrix or else 0."""
+    product = block.times(affine if affine.rows is None else replace(affine, rows=None), axes, out)
+    return product, DenseBlock(product).gram(Affine(product.dtype, rows=affine.cut(ROWS, span).rows)) if gram else 0
+
+
+def nonfinite_error(row: str, column: str, value: float) -> InputError:
+    place = f"row {row}, column {column}"
+    if np.isnan(value):
+        return InputError(f"The data contains NaN at {place}. Remove that row, or fill gaps with missing='impute'.")
+    return InputError(f"The data contains infinity at {place}. Correct that value or remove its row.")
 
 
 def _named(index: int, labels: Sequence[Any] | Array | None) -> str:

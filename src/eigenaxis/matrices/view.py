@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -101,7 +102,7 @@ class View:
         """Powers of two that bring each column's largest value near 1."""
         self.passes += 1
         matrix = self.matrix
-        join = np.maximum if matrix.axis == ROWS else np.append
+        join: Any = np.maximum if matrix.axis == ROWS else np.append
         peaks = matrix.reduce(matrix.axis, lambda block, _: block.peaks(), "Checking values", combine=join)
         if not np.isfinite(peaks).all():
             matrix.refuse_nonfinite()

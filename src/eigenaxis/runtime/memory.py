@@ -1,15 +1,17 @@
 """Memory budgets."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from eigenaxis.errors import InputError
 
 _POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
-_CGROUP_FILES = [
-    ("memory.max", "memory.stat", "anon"),
-    ("memory/memory.limit_in_bytes", "memory/memory.stat", "total_rss"),
-]
+# By controller, which is empty in version 2: the file of the limit, and the statistics that cannot be reclaimed.
+_CGROUP_FILES = {
+    "": ("memory.max", ("anon", "shmem")),
+    "memory": ("memory.limit_in_bytes", ("total_rss", "total_shmem")),
+}
 
 
 def parse_size(size: int | float | str | None) -> int | None:
@@ -28,20 +30,36 @@ def format_size(count: float) -> str:
 
 
 def available_memory() -> int:
-    """Bytes that this process can still take, within its container's limit."""
+    """Bytes that this process can still take, within the limits of its container or batch job."""
     import psutil
 
-    free = [psutil.virtual_memory().available]
-    root = Path("/sys/fs/cgroup")
-    for limit, statistics, key in _CGROUP_FILES:
-        try:
-            used = dict(line.split() for line in (root / statistics).read_text().splitlines())[key]
-            free.append(int((root / limit).read_text()) - int(used))
-        except (OSError, ValueError, KeyError):
-            continue  # No such controller, or the limit is "max".
-    return min(free)
+    return max(0, min([psutil.virtual_memory().available, *cgroup_room(Path("/"))]))
+
+
+def cgroup_room(root: Path) -> Iterator[int]:
+    """What is left under each limit on this process's control group and those above it."""
+    try:
+        groups = [line.split(":", 2) for line in (root / "proc/self/cgroup").read_text().splitlines()]
+    except OSError:
+        return
+    for _, controller, name in groups:
+        if controller not in _CGROUP_FILES:
+            continue
+        limit, keys = _CGROUP_FILES[controller]
+        group = Path(name.lstrip("/"))
+        for level in (group, *group.parents):
+            folder = root / "sys/fs/cgroup" / controller / level
+            try:
+                allowed = int((folder / limit).read_text())
+                used = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+            except (OSError, ValueError):
+                continue  # A container does not show this level, or its limit is "max".
+            yield allowed - sum(int(used.get(key, 0)) for key in keys)
 
 
 def budget(memory: int | None) -> int:
-    """The user's budget, else half of what is available."""
-    return memory or available_memory() // 2
+    """The user's budget, else a quarter to a half of what is available.
+
+    That is a power of two, so that small changes in free memory change neither the slabs nor the result's bits.
+    """
+    return memory or 2 ** max(available_memory().bit_length() - 2, 22)

@@ -21,10 +21,17 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+def watched() -> bool:
+    return _listener.get() is not None
+
+
+def report(step: str, done: int, total: int) -> None:
+    if listener := _listener.get():
+        listener(step, done, total)
+
+
 def track(items: Iterable[Item], step: str, total: int) -> Iterator[Item]:
     """Yield the items, and report each as done."""
-    listener = _listener.get()
     for done, item in enumerate(items, 1):
-        if listener:
-            listener(step, done, total)
+        report(step, done, total)
         yield item

@@ -1,0 +1,157 @@
+"""A Dask array as a matrix. Its scores are a Dask array too."""
+
+import sys
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.core import flatten
+
+from eigenaxis.errors import InputError
+from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine
+from eigenaxis.matrices.block import Block
+from eigenaxis.matrices.cluster.graph import Pass, Slabs
+from eigenaxis.matrices.cluster.matrix import SECONDS_PER_SENT_BYTE, ClusterMatrix
+from eigenaxis.matrices.inputs import as_matrix, check_layout
+from eigenaxis.matrices.matrix import nonfinite_error, slab_scores
+from eigenaxis.runtime.arrays import Array, DType, even_spans, float_type
+
+# Chunks that already span one direction are used as they are, unless the other is this many times longer.
+LEANING = 4
+
+
+class DaskMatrix(ClusterMatrix):
+    """Chunks may be dense, SciPy or pydata sparse, or CuPy. Those that are not whole lines are joined on the workers."""
+
+    def __init__(self, array: Any, scheduler: Any = None, device: Any = None) -> None:
+        check_layout(array.shape, array.dtype)
+        if scheduler is not None:
+            self.connect(scheduler)
+        elif "distributed" in sys.modules:
+            self.client = getattr(dask.base.get_scheduler(collections=[array]), "__self__", None)
+        if np.isnan(array.shape).any():
+            with dask.config.set({} if self.client is None else {"scheduler": self.client}):
+                array = array.copy().compute_chunk_sizes()
+            check_layout(array.shape, array.dtype)
+        self.array, self.device, self.dtype = array, device, array.dtype
+        rows, columns = self.shape = (int(array.shape[0]), int(array.shape[1]))
+        leaning = LEANING ** ((array.numblocks[COLUMNS] == 1) - (array.numblocks[ROWS] == 1))
+        self.axis = ROWS if rows * leaning >= columns else COLUMNS
+        self._lined: dict[int, Any] = {}
+        self._kept: Any = None
+        self._passes = 0
+
+    def _in_lines(self, axis: int) -> Any:
+        """The array in chunks of whole lines. Joined chunks are as many as there were, and so about as large."""
+        if axis not in self._lined:
+            array = self.array
+            if array.numblocks[1 - axis] > 1:
+                # Shorter slabs would cost more to sum than to multiply.
+                shortest = min(self.shape[1 - axis], 2**24 // self.shape[1 - axis])
+                size = max(-(-max(array.chunks[axis]) // array.numblocks[1 - axis]), shortest, 1)
+                along = [
+                    span.stop - span.start
+                    for chunk in array.chunks[axis]
+                    if chunk
+                    for span in even_spans(chunk, chunk // size)
+                ]
+                array = array.map_blocks(_sliceable, meta=array._meta)
+                array = array.rechunk({axis: tuple(along), 1 - axis: -1}, method="tasks")
+            (self._lined[axis],) = dask.optimize(array)
+        return self._lined[axis]
+
+    def spans(self, axis: int, result_bytes: int = 0) -> list[slice]:
+        return self._slabs_of(self._in_lines(axis), axis).spans
+
+    def _slabs_of(self, array: Any, axis: int) -> Slabs:
+        spans = [slice(start, stop) for start, stop in pairwise(accumulate(map(int, array.chunks[axis]), initial=0))]
+        filled = [
+            pair for pair in zip(spans, flatten(array.__dask_keys__()), strict=True) if pair[0].stop > pair[0].start
+        ]
+        opener = partial(_open, axis, self.shape[1 - axis], self.device, self.memory)
+        return Slabs([span for span, _ in filled], [key for _, key in filled], opener, array)
+
+    def slabs(self, axis: int) -> Slabs:
+        array = self._in_lines(axis)
+        if axis == self.axis:
+            self._passes += 1
+            # A second pass foretells more, so slabs then stay in the workers' memory, if there is room.
+            if self._passes == 2 and self.client and array.nbytes < self.cores * (self._worker_memory or 0):
+                self._kept = self.client.persist(array)
+            array = array if self._kept is None else self._kept
+        return self._slabs_of(array, axis)
+
+    def release(self) -> None:
+        self._kept, self._passes = None, 0
+
+    def native_block(self, span: slice) -> Block:
+        part = self.array[span] if self.axis == ROWS else self.array[:, span]
+        return _open(self.axis, self.shape[1 - self.axis], None, self.memory, part.compute(scheduler=self.client), span)
+
+    def cut_seconds(self, axis: int) -> float:
+        return 0.0 if axis == self.axis else 4 * self.array.nbytes * SECONDS_PER_SENT_BYTE
+
+    def project(self, affine: Affine, axes: Array, gram: bool = False) -> tuple[Any, Array | None]:
+        if self.axis == COLUMNS:
+            scores, total = super().project(affine, axes, gram)
+            super().check_scores(scores)
+            return da.from_array(scores, chunks=(self.array.chunks[ROWS], -1), name=False), total
+        total = self.reduce(ROWS, partial(_score_gram, affine, axes), "Checking scores") if gram else None
+        dtype, slabs = float_type(self.dtype), self._slabs_of(self._in_lines(ROWS), ROWS)
+        lazy = Pass(slabs, partial(_scores, replace(affine, rows=None), axes, dtype), "Scores")
+        chunks = tuple(span.stop - span.start for span in slabs.spans), (axes.shape[1],)
+        return da.Array(lazy.graph(), lazy.name, chunks, meta=np.empty((0, 0), dtype)), total
+
+    def rotate(self, scores: Any, rotation: Array) -> Any:
+        chunks = scores.chunks[ROWS], (rotation.shape[1],)
+        return scores.map_blocks(partial(_rotated, rotation.astype(scores.dtype)), chunks=chunks, meta=scores._meta)
+
+    def check_scores(self, scores: Any) -> None:
+        """Lazy scores check their own rows, when they are computed."""
+
+
+def _sliceable(chunk: Any) -> Any:
+    """Of the sparse formats, only SciPy's compressed ones can be both cut and joined."""
+    if type(chunk).__module__.startswith(("scipy.sparse", "sparse.")):
+        from scipy import sparse
+
+        return sparse.csr_matrix(chunk.to_scipy_sparse() if hasattr(chunk, "to_scipy_sparse") else chunk)
+    return chunk
+
+
+def _open(axis: int, width: int, device: Any, memory: int | None, chunk: Any, span: slice) -> Block:
+    matrix, length = as_matrix(chunk, device=device, memory=memory), span.stop - span.start
+    if (matrix.shape[axis], matrix.shape[1 - axis]) != (length, width):
+        raise InputError(
+            f"The Dask array's chunk at {('row', 'column')[axis]} {span.start:,} has shape {matrix.shape}, which is not "
+            "what the array says. Give map_blocks the right chunks, or call compute_chunk_sizes()."
+        )
+    return matrix.block(axis, slice(0, length))
+
+
+def _scores(affine: Affine, axes: Array, dtype: DType, block: Block, span: slice) -> Array:
+    product = block.times(affine, axes)
+    if not np.isfinite(product[:, :1]).all() and (found := block.first_nonfinite()):
+        raise nonfinite_error(str(span.start + found[0]), str(found[1]), found[2])
+    return product.astype(dtype, copy=False)
+
+
+def _score_gram(affine: Affine, axes: Array, block: Block, span: slice) -> Array:
+    return slab_scores(affine, axes, True, block, span)[1]
+
+
+def _rotated(rotation: Array, scores: Array) -> Array:
+    return scores @ rotation
+
+
+def dask_matrix(data: Any, scheduler: Any, device: Any) -> DaskMatrix:
+    """From an array, or from a data frame of numbers."""
+    if isinstance(data, da.Array):
+        return DaskMatrix(data, scheduler, device)
+    matrix = DaskMatrix(data.to_dask_array(), scheduler, device)
+    matrix.column_labels = getattr(data, "columns", None)
+    return matrix

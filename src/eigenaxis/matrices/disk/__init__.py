@@ -1,0 +1,1 @@
+"""Matrices in files, read slab by slab within a memory budget."""

@@ -1,0 +1,72 @@
+"""Keeping the pages of mapped files out of resident memory."""
+
+import mmap
+import os
+import tempfile
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from eigenaxis.errors import InputError
+from eigenaxis.runtime.arrays import Array, DType
+from eigenaxis.runtime.memory import format_size
+
+# Touching one page can map its neighbours too, up to a huge page.
+HUGE_PAGE = 2**21
+
+
+def memmap_of(array: Any) -> np.memmap | None:
+    """The memmap that opened the file behind `array`, which may be any view of it."""
+    while isinstance(array, np.ndarray):
+        if isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap):
+            return array
+        array = array.base
+    return None
+
+
+def drop_pages(view: Array) -> None:
+    """Give back the resident pages of a view of a memmap. Its values stay, and other arrays are left alone."""
+    if (owner := memmap_of(view)) is None:
+        return
+    if owner.mode != "c":
+        _advise(owner, view, getattr(mmap, "MADV_DONTNEED", None))
+    elif os.name == "posix" and os.uname().sysname == "Linux":
+        # DONTNEED would discard changes to a copy-on-write map. This is MADV_PAGEOUT, which Python does not name.
+        _advise(owner, view, 21)
+
+
+def read_pages_ahead(view: Array) -> None:
+    """Have the system start reading a view of a memmap into its cache, and return at once."""
+    if (owner := memmap_of(view)) is not None:
+        _advise(owner, view, getattr(mmap, "MADV_WILLNEED", None))
+
+
+def _advise(owner: np.memmap, view: Array, advice: int | None) -> None:
+    if advice is None or not view.size:
+        return
+    mapping: Any = owner.base
+    origin = owner.ctypes.data - owner.offset % mmap.ALLOCATIONGRANULARITY
+    low, high = byte_bounds(view)
+    start = max(low // HUGE_PAGE * HUGE_PAGE - origin, 0)
+    with suppress(OSError):  # It is only advice.
+        mapping.madvise(advice, start, -(-high // HUGE_PAGE) * HUGE_PAGE - origin - start)
+
+
+def scratch_array(shape: tuple[int, ...], dtype: DType) -> Array:
+    """Zeros in a nameless temporary file, which goes when the array does."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    if not size:
+        return np.zeros(shape, dtype)
+    try:
+        with tempfile.TemporaryFile() as file:
+            # A write to a mapped hole on a full disk would kill the process, so the space is claimed now.
+            if hasattr(os, "posix_fallocate"):
+                os.posix_fallocate(file.fileno(), 0, size)
+            return np.asarray(np.memmap(file, dtype, "r+", shape=shape))
+    except OSError as error:
+        raise InputError(
+            f"{format_size(size)} of temporary space cannot be had in {tempfile.gettempdir()}: {error.strerror}. "
+            "Set TMPDIR to a folder with room, ask for fewer components, or allow more memory."
+        ) from error

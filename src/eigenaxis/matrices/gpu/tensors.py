@@ -1,0 +1,169 @@
+"""PyTorch and CuPy arrays as matrices. Their scores stay where they are."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from eigenaxis.errors import InputError
+from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine, weighted
+from eigenaxis.matrices.block import Block
+from eigenaxis.matrices.devices import held_like, to_tensor
+from eigenaxis.matrices.gpu.block import TensorBlock
+from eigenaxis.matrices.gpu.matrix import SLAB_BYTES, DeviceMatrix
+from eigenaxis.matrices.gpu.sparse import SparseTensorBlock
+from eigenaxis.matrices.inputs import check_layout
+from eigenaxis.runtime.arrays import FLOAT32, FLOAT64, Array, DType, float_type, spans_of
+
+
+class TensorMatrix(DeviceMatrix):
+    """A dense tensor, used in place. One that lives elsewhere than `device` goes there slab by slab."""
+
+    def __init__(self, tensor: Tensor, original: Any, device: torch.device, split: bool) -> None:
+        self.dtype = _numpy_type(tensor.dtype)
+        check_layout(tuple(tensor.shape), self.dtype)
+        self.tensor, self.original, self.device, self.split = tensor, original, device, split
+        self.shape = (tensor.shape[0], tensor.shape[1])
+        self.axis = ROWS if self.shape[0] >= self.shape[1] else COLUMNS
+
+    def native_block(self, span: slice) -> Block:
+        return self.ready(self._slab(self.axis, span))
+
+    def cross_block(self, span: slice) -> Block:
+        return self.ready(self._slab(1 - self.axis, span))
+
+    def _slab(self, axis: int, span: slice) -> TensorBlock:
+        lines = (self.tensor if axis == ROWS else self.tensor.T)[span].to(self.device)
+        return TensorBlock(lines.__getitem__, (lines.shape[0], lines.shape[1]), axis, self.dtype)
+
+    def slabs(self, axis: int) -> Iterator[tuple[TensorBlock, slice]]:
+        return ((self._slab(axis, span), span) for span in self.spans(axis))
+
+    def spans(self, axis: int, result_bytes: int = 0) -> list[slice]:
+        # The host waits for the device once a slab, so those that need no copy are large.
+        return self.cut(axis, 1 + self.nbytes // (SLAB_BYTES * (16 if self.tensor.device == self.device else 1)))
+
+    @property
+    def nbytes(self) -> int:
+        return self.values_held() * self.tensor.element_size()
+
+    @property
+    def rounding(self) -> float:
+        return torch.finfo(self.tensor.dtype).eps if self.tensor.is_floating_point() else 0.0
+
+    def cut_seconds(self, axis: int) -> float:
+        return 0.0
+
+    def project(self, affine: Affine, axes: Array, gram: bool = False) -> tuple[Any, Array | None]:
+        if self.axis == COLUMNS:
+            scores, total = super().project(affine, axes, gram)
+            return held_like(scores, self.original), total
+        dtype = torch.float32 if float_type(self.dtype) == FLOAT32 else torch.float64
+        scores = torch.empty((self.shape[0], axes.shape[1]), dtype=dtype, device=self.tensor.device)
+        thin = to_tensor(weighted(affine.scale, axes, affine.precision), self.device)
+
+        def fill(block: Any, span: slice) -> Any:
+            total = torch.zeros((thin.shape[1],) * 2, dtype=torch.float64, device=self.device)
+            roots = None if affine.rows is None else block.products.put(affine.rows[span, None])
+            for lines, product in block.tensor_times(replace(affine, rows=None), thin):
+                scores[span][lines] = product
+                if gram:
+                    block.products.add_gram(
+                        total, product.double() if roots is None else product * roots[lines], FLOAT64
+                    )
+            return total.numpy(force=True)
+
+        total = self.reduce(ROWS, fill, "Scores")
+        return held_like(scores, self.original), total if gram else None
+
+    def rotate(self, scores: Any, rotation: Array) -> Any:
+        tensor = to_tensor(scores)
+        out = tensor.new_empty((len(tensor), rotation.shape[1]))
+        right = to_tensor(rotation, self.device).double()
+        for span in spans_of(len(tensor), max(1, 2**22 // max(1, len(rotation)))):
+            out[span] = tensor[span].to(self.device).double() @ right
+        return held_like(out, self.original)
+
+    def check_scores(self, scores: Any) -> None:
+        if not (scores.shape[1] and to_tensor(scores)[:, 0].isfinite().all()):
+            self.refuse_nonfinite()
+
+
+class SparseTensorMatrix(TensorMatrix):
+    """A sparse tensor in any layout, copied once into compressed slabs along its long direction."""
+
+    def __init__(self, tensor: Tensor, original: Any, device: torch.device, split: bool) -> None:
+        super().__init__(tensor, original, device, split)
+        if tensor.dense_dim():
+            raise InputError("The sparse tensor has a dense dimension. Convert it with to_dense().to_sparse().")
+        self._slabs: dict[tuple[int, int, int], TensorBlock] = {}
+
+    def values_held(self) -> int:
+        return self._entry_count
+
+    @cached_property
+    def _entry_count(self) -> int:
+        return (self.tensor._values() if self.tensor.is_sparse else self.tensor.values()).numel()
+
+    @property
+    def nbytes(self) -> int:
+        return 1 + self.values_held() * (self.tensor.element_size() + 4)
+
+    def spans(self, axis: int, result_bytes: int = 0) -> list[slice]:
+        return self.cut(axis, 1 + self.nbytes // SLAB_BYTES)
+
+    def release(self) -> None:
+        self._slabs = {}
+
+    def slabs(self, axis: int) -> Iterator[tuple[TensorBlock, slice]]:
+        spans = self.spans(axis)
+        if (axis, spans[-1].start, spans[-1].stop) not in self._slabs:
+            entries = self._entries(axis)
+            self._slabs = {(axis, span.start, span.stop): self._compress(entries, axis, span) for span in spans}
+        return ((self._slabs[axis, span.start, span.stop], span) for span in spans)
+
+    def _slab(self, axis: int, span: slice) -> TensorBlock:
+        return self._compress(self._entries(axis), axis, span)
+
+    def _entries(self, axis: int) -> Tensor:
+        """The entries in the order of their lines, with repeated ones added up where they cannot overflow."""
+        entries = self.tensor.to_sparse_coo()
+        indices, data = entries._indices().to(self.device), entries._values().to(self.device)
+        if self.dtype.kind in "iu" and self.dtype.itemsize < 8:
+            data = data.long()
+        indices, shape = (indices, self.shape) if axis == ROWS else (indices.flip(0), self.shape[::-1])
+        try:
+            return torch.sparse_coo_tensor(indices, data, shape, check_invariants=True).coalesce()
+        except torch.OutOfMemoryError:
+            raise
+        except RuntimeError as error:
+            raise InputError(f"The sparse tensor is not valid: {error}. Build it again.") from error
+
+    def _compress(self, entries: Tensor, axis: int, span: slice) -> TensorBlock:
+        lines, across = entries.indices()
+        starts = torch.searchsorted(lines, torch.arange(span.start, span.stop + 1, device=self.device))
+        held, width = slice(int(starts[0]), int(starts[-1])), self.shape[1 - axis]
+        indices = across[held].to(torch.int32 if max(width, held.stop - held.start) < 2**31 else torch.int64)
+        data = entries.values()[held]
+        return SparseTensorBlock(starts - held.start, indices, data, width, axis, _numpy_type(data.dtype))
+
+
+def tensor_matrix(data: Any, device: torch.device, split: bool) -> TensorMatrix:
+    if hasattr(data, "tocoo"):  # CuPy's sparse matrices have no DLPack of their own, but their arrays do.
+        entries = data.tocoo()
+        indices = torch.stack([to_tensor(entries.row), to_tensor(entries.col)])
+        tensor = torch.sparse_coo_tensor(indices, to_tensor(entries.data), data.shape, check_invariants=False)
+        return SparseTensorMatrix(tensor, entries.data, device, split)
+    tensor = to_tensor(data)
+    return (TensorMatrix if tensor.layout == torch.strided else SparseTensorMatrix)(tensor, data, device, split)
+
+
+def _numpy_type(dtype: torch.dtype) -> DType:
+    try:
+        return FLOAT32 if dtype == torch.bfloat16 else np.dtype(str(dtype).removeprefix("torch."))
+    except TypeError as error:
+        raise InputError(f"The tensor has dtype {dtype}, which PCA cannot use. Convert it with float().") from error
