@@ -1,5 +1,6 @@
 """A SciPy sparse matrix or array as a matrix."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,31 @@ from eigenaxis.runtime.arrays import Array, DType
 from eigenaxis.runtime.lanes import LANES
 
 
-class SparseMatrix(Matrix):
+class CompressedMatrix(Matrix):
+    """The costs of any matrix whose slabs are sparse blocks, from `values_held` and `nbytes`."""
+
+    def line_bytes(self, axis: int) -> float:
+        # A native slab is a view, but its products pass through a few panels.
+        panels = 4 * 8 * LANES
+        return panels + (0 if axis == self.axis else 2 * self.nbytes / self.shape[axis])
+
+    def pass_seconds(self, vectors: int, precision: DType) -> float:
+        panels = -(-vectors // LANES)
+        return panels * (self.values_held() * 4e-10 * precision.itemsize + sum(self.shape) * 3e-8)
+
+    def gram_seconds(self, axis: int, precision: DType) -> float:
+        pairwise = sparse_gram_seconds(self._starts(axis)) + self.shape[1 - axis] ** 2 * 2e-8
+        return min(pairwise + self.cut_seconds(axis), super().gram_seconds(axis, precision))
+
+    def cut_seconds(self, axis: int) -> float:
+        return super().cut_seconds(axis) + (0 if axis == self.axis else self.values_held() * 1e-8)
+
+    def _starts(self, axis: int) -> Array:
+        """Where each line's entries start. An even spread will do for a cost."""
+        return np.linspace(0, self.values_held(), self.shape[axis] + 1)
+
+
+class SparseMatrix(CompressedMatrix):
     """CSR and CSC are used in place, sorted or not. Other formats, and repeated entries, cost one copy."""
 
     def __init__(self, source: Any) -> None:
@@ -54,6 +79,14 @@ class SparseMatrix(Matrix):
             "The sparse matrix's indices point outside it. Build it again; check_format() names the fault."
         )
 
+    def for_many_passes(self) -> Matrix:
+        """A small matrix is worth one copy that runs along its long direction, where products are fused."""
+        if self.shape[1 - self.axis] < 4 * self.shape[self.axis] or 2 * self.nbytes > self.workspace:
+            return self
+        turned = copy.copy(self)
+        turned._hold(self.source.tocsc() if self.axis == ROWS else self.source.tocsr())
+        return turned
+
     def native_block(self, span: slice) -> Block:
         return _block(self.source, span, self.axis)
 
@@ -68,26 +101,8 @@ class SparseMatrix(Matrix):
     def values_held(self) -> int:
         return int(self.source.indptr[-1])
 
-    def line_bytes(self, axis: int) -> float:
-        # A native slab is a view, but its products pass through a few panels.
-        panels = 4 * 8 * LANES
-        return panels + (0 if axis == self.axis else 2 * self.nbytes / self.shape[axis])
-
-    def pass_seconds(self, vectors: int, precision: DType) -> float:
-        panels = -(-vectors // LANES)
-        return panels * (self.values_held() * 4e-10 * precision.itemsize + sum(self.shape) * 1e-7)
-
-    def gram_seconds(self, axis: int, precision: DType) -> float:
-        pairwise = sparse_gram_seconds(self._starts(axis)) + self.shape[1 - axis] ** 2 * 2e-8
-        return min(pairwise + self.cut_seconds(axis), super().gram_seconds(axis, precision))
-
-    def cut_seconds(self, axis: int) -> float:
-        return super().cut_seconds(axis) + (0 if axis == self.axis else self.values_held() * 1e-8)
-
     def _starts(self, axis: int) -> Array:
-        if axis == self.axis:
-            return self.source.indptr
-        return np.linspace(0, self.values_held(), self.shape[axis] + 1)
+        return self.source.indptr if axis == self.axis else super()._starts(axis)
 
 
 def _block(source: Any, span: slice, axis: int) -> Block:

@@ -1,5 +1,6 @@
 """Compressed rows or columns, centred implicitly."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -37,15 +38,10 @@ class SparseBlock(Block):
         sparse_thin = _without(thin, offset) if self.axis == ROWS else thin
         data = self._data(affine)
         left, right = self._means(affine)
-        source, product = panel(self.width, affine.precision), panel(self.length, affine.precision)
-        for span in spans_of(thin.shape[1], LANES):
-            count = span.stop - span.start
-            source[:, :count] = sparse_thin[:, span]
-            kernels.gather(self.starts, self.indices, data, source, product)
-            correction = (right @ sparse_thin[:, span]).astype(affine.precision)
-            if self.axis == COLUMNS:
-                correction = left[:, None] * correction
-            np.subtract(product[:, :count], correction, out=out[:, span])
+        product = panel(self.length, affine.precision)
+        for span, source, extra in _panels(sparse_thin, right):
+            kernels.gather(self.starts, self.indices, data, source, left, extra, product)
+            out[:, span] = product[:, : span.stop - span.start]
         if len(offset):
             dense, dense_map = self._columns(offset), self._unscaled(affine).cut(COLUMNS, offset)
             if self.axis == ROWS:
@@ -59,14 +55,10 @@ class SparseBlock(Block):
         data = self._data(affine)
         left, right = self._means(affine)
         total = np.empty((self.width, thin.shape[1]))
-        source = panel(self.length, affine.precision)
-        for span in spans_of(thin.shape[1], LANES):
-            count = span.stop - span.start
-            source[:, :count] = sparse_thin[:, span]
+        for span, source, extra in _panels(sparse_thin, left):
             product = panel(self.width, affine.precision)
             kernels.scatter(self.starts, self.indices, data, source, product)
-            total[:, span] = product[:, :count]
-        add_outer(total, -right, left @ sparse_thin)
+            kernels.subtract_outer(product, right, extra[0], total[:, span])
         if len(offset):
             dense, dense_map = self._columns(offset), self._unscaled(affine).cut(COLUMNS, offset)
             if self.axis == ROWS:
@@ -76,12 +68,19 @@ class SparseBlock(Block):
         return total
 
     def centred_normal(self, affine: Affine, thin: Array) -> Array:
-        product = np.empty((self.length, thin.shape[1]), affine.precision)
-        self.centred_times(affine, thin, product)
         along = affine.factors(self.axis)
-        return self.centred_transpose_times(
-            affine, weighted(None if along is None else along**2, product, product.dtype)
-        )
+        weights = np.ones(self.length) if along is None else along**2
+        if len(self._offset(affine)):
+            product = np.empty((self.length, thin.shape[1]), affine.precision)
+            self.centred_times(affine, thin, product)
+            return self.centred_transpose_times(affine, weighted(weights, product, product.dtype))
+        data, total = self._data(affine), np.empty(thin.shape)
+        left, right = self._means(affine)
+        for span, source, extra in _panels(thin, right):
+            product = panel(self.width, affine.precision)
+            kernels.normal(self.starts, self.indices, data, source, left, weights, extra, product)
+            kernels.subtract_outer(product, right, extra[1], total[:, span])
+        return total
 
     def gram(self, affine: Affine) -> Array:
         if (
@@ -197,6 +196,16 @@ def compilable_type(dtype: DType) -> DType:
 
 def _compilable(data: Array) -> Array:
     return np.ascontiguousarray(data, compilable_type(data.dtype))
+
+
+def _panels(thin: Array, means: Array) -> Iterator[tuple[slice, Array, Array]]:
+    """`thin` in panels of 16 columns, each with a second panel whose rows are meansᵀ·panel and zero."""
+    source = panel(len(thin), thin.dtype)
+    for span in spans_of(thin.shape[1], LANES):
+        source[:, : span.stop - span.start] = thin[:, span]
+        extra = panel(2, thin.dtype)
+        extra[0] = kernels.weighted_sum(means, source)
+        yield span, source, extra
 
 
 def _without(thin: Array, rows: Array) -> Array:

@@ -3,11 +3,13 @@
 Indices may come in any order but not twice. They are read as unsigned, which spares Numba's check for negative ones.
 """
 
+from typing import Any
+
 import numpy as np
 
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.jit import kernel
-from eigenaxis.runtime.lanes import add, add_multiple, load, store, zeros
+from eigenaxis.runtime.lanes import LANES, add, add_multiple, load, store, zeros
 
 CLEAN, REPEATED, OUTSIDE = 0, 1, 2
 
@@ -28,28 +30,68 @@ def inspect(starts: Array, indices: Array, width: int) -> int:
 
 
 @kernel
-def gather(starts: Array, indices: Array, data: Array, thin: Array, out: Array) -> None:
-    """out = B·thin for panels of 16 columns. Two running sums hide the latency of the additions."""
+def _line_times(starts: Array, indices: Array, data: Array, line: int, thin: Array) -> Any:
+    """B[line]·thin. Two running sums hide the latency of the additions."""
+    even, odd = zeros(thin), zeros(thin)
+    entry, stop, one = np.uint64(starts[line]), np.uint64(starts[line + 1]), np.uint64(1)
+    while entry + one < stop:
+        even = add_multiple(even, data[entry], load(thin, indices[entry]))
+        odd = add_multiple(odd, data[entry + one], load(thin, indices[entry + one]))
+        entry += one + one
+    if entry < stop:
+        even = add_multiple(even, data[entry], load(thin, indices[entry]))
+    return add(even, odd)
+
+
+@kernel
+def _add_line(starts: Array, indices: Array, data: Array, line: int, lanes: Any, out: Array) -> None:
+    """out += B[line]ᵀ·lanes"""
+    for entry in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
+        store(out, indices[entry], add_multiple(load(out, indices[entry]), data[entry], lanes))
+
+
+@kernel
+def gather(starts: Array, indices: Array, data: Array, thin: Array, left: Array, extra: Array, out: Array) -> None:
+    """out = B·thin − left·extra[0], for panels of 16 columns."""
     for line in range(len(starts) - 1):
-        even, odd = zeros(thin), zeros(thin)
-        entry, stop = np.uint64(starts[line]), np.uint64(starts[line + 1])
-        one = np.uint64(1)
-        while entry + one < stop:
-            even = add_multiple(even, data[entry], load(thin, indices[entry]))
-            odd = add_multiple(odd, data[entry + one], load(thin, indices[entry + one]))
-            entry += one + one
-        if entry < stop:
-            even = add_multiple(even, data[entry], load(thin, indices[entry]))
-        store(out, line, add(even, odd))
+        store(out, line, add_multiple(_line_times(starts, indices, data, line, thin), -left[line], load(extra, 0)))
 
 
 @kernel
 def scatter(starts: Array, indices: Array, data: Array, thin: Array, out: Array) -> None:
-    """out += Bᵀ·thin for panels of 16 columns."""
+    """out += Bᵀ·thin, for panels of 16 columns."""
     for line in range(len(starts) - 1):
-        lanes = load(thin, line)
-        for entry in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
-            store(out, indices[entry], add_multiple(load(out, indices[entry]), data[entry], lanes))
+        _add_line(starts, indices, data, line, load(thin, line), out)
+
+
+@kernel
+def normal(
+    starts: Array, indices: Array, data: Array, thin: Array, left: Array, weights: Array, extra: Array, out: Array
+) -> None:
+    """With Y = diag(weights)·(B·thin − left·extra[0]): out += Bᵀ·Y and extra[1] += leftᵀ·Y. Y is never stored."""
+    for line in range(len(starts) - 1):
+        lanes = add_multiple(_line_times(starts, indices, data, line, thin), -left[line], load(extra, 0))
+        lanes = add_multiple(zeros(thin), weights[line], lanes)
+        store(extra, 1, add_multiple(load(extra, 1), left[line], lanes))
+        _add_line(starts, indices, data, line, lanes, out)
+
+
+@kernel
+def weighted_sum(weights: Array, thin: Array) -> Array:
+    """weightsᵀ·thin in float64, for a panel."""
+    total = np.zeros(LANES)
+    for row in range(len(thin)):
+        for lane in range(LANES):
+            total[lane] += weights[row] * thin[row, lane]
+    return total
+
+
+@kernel
+def subtract_outer(thin: Array, left: Array, right: Array, out: Array) -> None:
+    """out = thin − left·rightᵀ, in as many columns as `out` has."""
+    for row in range(len(out)):
+        for lane in range(out.shape[1]):
+            out[row, lane] = thin[row, lane] - left[row] * right[lane]
 
 
 @kernel

@@ -83,7 +83,7 @@ def _refine(
     accurate &= EPS[float_type(view.matrix.dtype)] * mixed <= tolerance.residual * np.sqrt(values) / 8
     if not (accurate | (values + errors <= _null_limits(view, values, axes))).all():
         return None
-    signs = _signs(axes)
+    signs = axis_signs(axes)
     return _finish(view, Components(values, axes * signs, draft.scores, errors, draft.residuals), count, mix * signs)
 
 
@@ -108,11 +108,11 @@ def principal_axes(side: Side, vectors: Array) -> Array:
         live = side.view.live
         axes = np.zeros((len(live), vectors.shape[1]), side.precision)
         axes[live] = orthonormalize(side.times(vectors)[live].astype(side.precision, copy=False))
-    axes *= _signs(axes)
+    axes *= axis_signs(axes)
     return axes
 
 
-def _signs(axes: Array) -> Array:
+def axis_signs(axes: Array) -> Array:
     """Signs that make positive the first loading within 0.1% of the largest. Exact ties would flip on rounding."""
     sizes = np.abs(axes)
     leaders = (sizes >= 0.999 * sizes.max(axis=0)).argmax(axis=0)
@@ -141,7 +141,7 @@ def _finish(
             np.append(vector[real], np.zeros(count - kept)) for vector in (values, draft.errors, draft.residuals)
         )
         draft.axes = complete(draft.axes if real[:kept].all() else draft.axes[:, order], count)
-        draft.axes[:, found:] *= _signs(draft.axes[:, found:])
+        draft.axes[:, found:] *= axis_signs(draft.axes[:, found:])
         if draft.scores is not None:
             chosen = (np.eye(found) if rotation is None else rotation)[:, real]
             rotation = np.pad(chosen, [(0, 0), (0, count - kept)])

@@ -74,7 +74,7 @@ class Search:
         while True:
             side = self._side(precision)
             view = side.view
-            pairs = self._solve(side)
+            pairs = self._solve(side, self.count)
             if pairs is None:
                 return None
             try:
@@ -90,9 +90,9 @@ class Search:
         if count < view.rank:
             noisy = view.live & (view.norms <= 2 * self.matrix.rounding * view.stored_norms)
             spare = min(int(np.count_nonzero(noisy)), view.rank - count)
-        if count + spare > pairs.vectors.shape[1] and spare:
+        if min(count + spare, view.rank) > max(self.count, pairs.vectors.shape[1]):
             self.count = count + spare
-            if (pairs := self._solve(side)) is None:
+            if (pairs := self._solve(side, self.count)) is None:
                 return None
         found = components(side, pairs, count + spare, self.tolerance, self.scores)
         if found is None:
@@ -116,12 +116,12 @@ class Search:
             self.view.passes += passes
         return Side(self.view, route.axis)
 
-    def _solve(self, side: Side) -> Eigenpairs | None:
+    def _solve(self, side: Side, count: int) -> Eigenpairs | None:
         if not side.view.rank:
             return Eigenpairs(np.empty(0), np.empty((side.size, 0)), np.empty(0), exact=True)
         solver = self.routes[-1].solver
         try:
-            return SOLVERS[solver](side, min(max(self.count, 1), side.view.rank), self.tolerance, self.seed)
+            return SOLVERS[solver](side, min(max(count, 1), side.view.rank), self.tolerance, self.seed)
         except ConvergenceError:
             if solver == "deflated krylov":
                 raise
@@ -134,7 +134,12 @@ class Search:
         if isinstance(self.wanted, int):
             return self.wanted
         view = side.view
-        count = self.wanted(_spectrum(view, pairs), view, lambda count: principal_axes(side, pairs.vectors[:, :count]))
+
+        def axes(count: int) -> Array:
+            enough = pairs if count <= pairs.vectors.shape[1] else self._solve(side, count) or pairs
+            return principal_axes(side, enough.vectors[:, :count])
+
+        count = self.wanted(_spectrum(view, pairs), view, axes)
         if count is not None:
             return count
         if len(pairs.values) >= view.rank or len(pairs.values) < self.count:
@@ -157,7 +162,7 @@ class Search:
             self.tolerance.variance,
             found.errors[:count] / divisors + floor,
             found.residuals[:count] / divisors + floor,
-            _tied(values, pairs.after(count) if count < view.rank else -np.inf, self.tolerance),
+            tied_values(values, pairs.after(count) if count < view.rank else -np.inf, self.tolerance),
         )
         return Decomposition(
             np.sqrt(values) / view.gain,
@@ -216,7 +221,7 @@ def _spectrum(view: View, pairs: Eigenpairs, leading: Array | None = None, rest:
     )
 
 
-def _tied(values: Array, following: float, tolerance: Tolerance) -> Array:
+def tied_values(values: Array, following: float, tolerance: Tolerance) -> Array:
     close = np.concatenate([values[1:], [following]])[: len(values)] >= (1 - 2 * tolerance.variance) * values
     if np.count_nonzero(close):
         close[1:] |= close[:-1].copy()

@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
@@ -80,6 +80,14 @@ def blas_threads(count: int) -> Iterator[None]:
             if count in shared.limits:
                 shared.limits.remove(count)
                 shared.apply()
+
+
+def brief_blas_work(seconds: float) -> AbstractContextManager[None]:
+    """Keep work of about that length on one BLAS thread, if it is short.
+
+    BLAS's threads gain little on it, and then spin for some 25 ms on the cores that the next pass needs.
+    """
+    return blas_threads(1) if seconds < 0.03 else nullcontext()
 
 
 def thread_count() -> int:

@@ -8,7 +8,8 @@ from eigenaxis.matrices.matrix import MIN_WORKSPACE, Matrix
 from eigenaxis.runtime.arrays import FLOAT32, FLOAT64, DType, float_type
 from eigenaxis.runtime.memory import available_memory, format_size
 from eigenaxis.solvers.eigenpairs import Tolerance
-from eigenaxis.solvers.krylov import basis_size, block_size, eigh_seconds
+from eigenaxis.solvers.krylov import basis_size, block_size
+from eigenaxis.solvers.lapack import eigh_seconds
 from eigenaxis.solvers.methods import expected_steps, krylov_seconds, top_seconds
 
 SOLVER_NAMES = ("auto", "covariance", "gram", "svd", "krylov", "randomized")

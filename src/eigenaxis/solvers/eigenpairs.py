@@ -40,6 +40,7 @@ class Eigenpairs:
     rounding:     the absolute error that rounding may have put into each value.
     rest_squares: Σλ² over the eigenvalues after `values`, with its standard error.
     exact:        as accurate as a float64 SVD, so that nothing is left to check.
+    lowest:       the smallest Ritz value seen. A negative one shows that the operator is not definite.
     """
 
     values: Array
@@ -49,6 +50,7 @@ class Eigenpairs:
     rounding: float = 0.0
     rest_squares: tuple[float, float] = (0.0, 0.0)
     exact: bool = False
+    lowest: float = 0.0
 
     def after(self, count: int) -> float:
         """The eigenvalue that follows the first `count`."""

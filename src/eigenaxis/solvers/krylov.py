@@ -7,8 +7,10 @@ import numpy as np
 
 from eigenaxis.errors import ConvergenceError
 from eigenaxis.runtime.arrays import Array, column_norms
+from eigenaxis.runtime.threads import brief_blas_work
 from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, estimate_rest_squares, solver_rounding
-from eigenaxis.solvers.orthogonal import extend, orthonormalize
+from eigenaxis.solvers.lapack import eigh_seconds, whole_spectrum
+from eigenaxis.solvers.orthogonal import free_of, orthonormalize
 
 MAX_STEPS = 1000
 
@@ -48,62 +50,88 @@ def krylov(operator: Operator, count: int, tolerance: Tolerance, rng: np.random.
             return pairs
         block = min(4 * block, count)
     # The basis would fill the space, so the products with the identity are no dearer.
-    return whole_spectrum(operator.apply(np.eye(operator.size)), operator.rounding)
+    return whole_spectrum(operator.apply(np.eye(operator.size)), operator.rounding, count)
 
 
-def whole_spectrum(matrix: Array, rounding: float) -> Eigenpairs:
-    """Every eigenpair of a symmetric matrix, from LAPACK."""
-    values, vectors = np.linalg.eigh(matrix)
-    rounding += solver_rounding(max(values[-1], -values[0]))
-    return Eigenpairs(values[::-1], vectors[:, ::-1], np.zeros(len(values)), rounding=rounding)
+def upkeep_seconds(size: int, basis: int, block: int) -> float:
+    """Rough cost of keeping one new block orthogonal."""
+    return size * block * (basis * 1e-10 + 1e-8) + 2e-4
+
+
+class _Basis:
+    """Orthonormal Q with H = QᵀSQ, such that S·Q = Q·H + fresh·coupling·(the last block's rows)."""
+
+    def __init__(self, size: int, limit: int, block: int, rng: np.random.Generator) -> None:
+        self.vectors, self.projected = np.empty((size, limit), order="F"), np.zeros((limit, limit))
+        self.block, self.rng, self.filled = block, rng, 0
+        self.fresh = orthonormalize(rng.standard_normal((size, block)))
+
+    def append(self, image: Array) -> None:
+        """Take in the fresh block, given S·fresh, and make the next."""
+        last = slice(self.filled, self.filled + self.block)
+        self.filled += self.block
+        self.vectors[:, last] = self.fresh
+        known = self.vectors[:, : self.filled]
+        # In exact arithmetic only the last two blocks matter, so one sweep over all of Q then leaves little.
+        recent = known[:, -2 * self.block :]
+        near = recent.T @ image
+        remainder = image - recent @ near
+        far = known.T @ remainder
+        remainder -= known @ far
+        self.projected[: self.filled, last] = far
+        self.projected[self.filled - len(near) : self.filled, last] += near
+        self.fresh = orthonormalize(remainder.copy())
+        self.coupling = self.fresh.T @ remainder
+        spread = np.linalg.svd(self.coupling, compute_uv=False)
+        if not spread[0] + np.linalg.norm(far) < 64 * spread[-1]:
+            self.fresh = free_of(known, self.fresh, self.rng)
+            self.coupling = self.fresh.T @ remainder
+
+    def ritz_pairs(self, count: int) -> tuple[Array, Array, Array]:
+        """All Ritz values, their vectors' coefficients, and the first `count` residuals."""
+        values, mix = np.linalg.eigh(self.projected[: self.filled, : self.filled], UPLO="U")
+        return values[::-1], mix[:, ::-1], column_norms(self.coupling @ mix[-self.block :, : -count - 1 : -1])
+
+    def combine(self, mix: Array) -> Array:
+        return self.vectors[:, : self.filled] @ np.ascontiguousarray(mix)
+
+    def restart(self, values: Array, mix: Array, kept: int) -> None:
+        self.vectors[:, :kept] = self.combine(mix[:, :kept])
+        self.projected[:kept, :kept] = np.diag(values[:kept])
+        self.filled = kept
 
 
 def _lanczos(operator: Operator, count: int, block: int, tolerance: Tolerance, rng: np.random.Generator) -> Eigenpairs:
     limit = basis_size(count, block)
-    basis = np.empty((operator.size, limit), order="F")
-    projected = np.zeros((limit, limit))
-    fresh = probes = orthonormalize(rng.standard_normal((operator.size, block)))
-    filled, untested_seconds = 0, 0.0
+    upkeep = upkeep_seconds(operator.size, limit, block)
+    with brief_blas_work(upkeep):
+        basis = _Basis(operator.size, limit, block, rng)
+    probes, untested_seconds, lowest = basis.fresh, 0.0, np.inf
     for step in range(MAX_STEPS):
-        last = slice(filled, filled + block)
-        filled += block
-        basis[:, last] = fresh
-        image = operator.apply(fresh)
+        image = operator.apply(basis.fresh)
         if step == 0:
             probe_images = image
-        known = basis[:, :filled]
-        projected[:filled, last] = known.T @ image
-        remainder = image - known @ projected[:filled, last]
-        fresh = extend(known, remainder, rng)
-        full = filled + block > limit
-        untested_seconds += operator.seconds + operator.size * filled * block * 2e-10
-        if filled <= count or not (full or untested_seconds > 2 * eigh_seconds(filled)):
-            continue
-        untested_seconds = 0.0
-        values, mix = np.linalg.eigh(projected[:filled, :filled], UPLO="U")
-        values, mix = values[::-1], mix[:, ::-1]
-        # S·Q = Q·H + remainder·Eᵀ, so a Ritz vector's residual comes from its last block alone.
-        residuals = column_norms((fresh.T @ remainder) @ mix[last, : count + 1])
-        following = float(values[count] + residuals[count])
-        rounding = operator.rounding + solver_rounding(max(values[0], -values[-1]))
-        if step and tolerance.met(values[:count], residuals[:count], following, rounding / 8).all():
-            vectors = known @ np.ascontiguousarray(mix[:, :count])
-            pairs = Eigenpairs(values[:count], vectors, residuals[:count], min(following, values[count - 1]), rounding)
-            pairs.rest_squares = estimate_rest_squares(pairs, probes, probe_images, operator.trace)
-            return pairs
-        if full:
-            filled = limit - block * max(1, (limit - count) * 2 // (3 * block))
-            basis[:, :filled] = known @ np.ascontiguousarray(mix[:, :filled])
-            projected[:filled, :filled] = np.diag(values[:filled])
+        with brief_blas_work(upkeep):
+            basis.append(image)
+            full = basis.filled == limit
+            untested_seconds += operator.seconds + upkeep
+            if not step or basis.filled <= count or not (full or untested_seconds > 2 * eigh_seconds(basis.filled)):
+                continue
+            untested_seconds = 0.0
+            values, mix, residuals = basis.ritz_pairs(count + 1)
+            following, lowest = float(values[count] + residuals[count]), min(lowest, values[-1])
+            rounding = operator.rounding + solver_rounding(max(values[0], -lowest))
+            if tolerance.met(values[:count], residuals[:count], following, rounding / 8).all():
+                vectors, following = basis.combine(mix[:, :count]), min(following, values[count - 1])
+                pairs = Eigenpairs(values[:count], vectors, residuals[:count], following, rounding, lowest=lowest)
+                pairs.rest_squares = estimate_rest_squares(pairs, probes, probe_images, operator.trace)
+                return pairs
+            if full:
+                basis.restart(values, mix, limit - block * max(1, (limit - count) * 2 // (3 * block)))
     raise ConvergenceError(
         f"The Krylov iteration did not reach the tolerance in {MAX_STEPS} passes. "
         "Ask for fewer components, give a larger tol, or use solver='svd'."
     )
-
-
-def eigh_seconds(size: int) -> float:
-    """Rough cost of LAPACK's full eigendecomposition."""
-    return 1.3e-10 * size**3 + 1e-7 * size**2
 
 
 def _may_hide_copies(pairs: Eigenpairs, block: int, tolerance: Tolerance) -> bool:

@@ -10,7 +10,8 @@ import numpy as np
 from eigenaxis.matrices.view import Side
 from eigenaxis.runtime.arrays import EPS64, Array
 from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, product_rounding, solver_rounding
-from eigenaxis.solvers.krylov import Operator, basis_size, block_size, eigh_seconds, krylov, whole_spectrum
+from eigenaxis.solvers.krylov import Operator, basis_size, block_size, krylov, upkeep_seconds
+from eigenaxis.solvers.lapack import eigh_seconds, whole_spectrum
 from eigenaxis.solvers.randomized import randomized
 
 Seed = int | None
@@ -27,7 +28,7 @@ def krylov_seconds(size: int, count: int, tolerance: Tolerance, product_seconds:
     """Rough cost of the Krylov solver, given that of one product with its block."""
     block = block_size(count)
     basis = basis_size(count, block)
-    upkeep = size * basis * block * 2e-10 + eigh_seconds(basis) / 3 + 3e-4
+    upkeep = upkeep_seconds(size, basis, block) + eigh_seconds(basis) / 3
     return expected_steps(count, tolerance) * (product_seconds + upkeep)
 
 
@@ -37,14 +38,14 @@ def _product_seconds(size: int, count: int) -> float:
 
 def top_seconds(size: int, count: int, tolerance: Tolerance) -> float:
     """Rough cost of `top_of_matrix`."""
-    return min(eigh_seconds(size), krylov_seconds(size, count, tolerance, _product_seconds(size, count)))
+    return min(eigh_seconds(size, count), krylov_seconds(size, count, tolerance, _product_seconds(size, count)))
 
 
 def top_of_matrix(matrix: Any, count: int, tolerance: Tolerance, seed: Seed, rounding: float = 0.0) -> Eigenpairs:
-    """At least `count` leading eigenpairs of a symmetric matrix at hand: all of them, unless Krylov is cheaper."""
+    """At least `count` leading eigenpairs of a symmetric matrix at hand, with all the values unless Krylov is cheaper."""
     size = len(matrix)
-    if size < 256 or top_seconds(size, count, tolerance) >= eigh_seconds(size):
-        return whole_spectrum(np.asarray(matrix), rounding)
+    if size < 256 or top_seconds(size, count, tolerance) >= eigh_seconds(size, count):
+        return whole_spectrum(np.asarray(matrix), rounding, count)
     operator = Operator(matrix.__matmul__, size, rounding=rounding, seconds=_product_seconds(size, count))
     pairs = krylov(operator, count, tolerance, np.random.default_rng(seed))
     squares = float(np.vdot(matrix, matrix) if isinstance(matrix, np.ndarray) else matrix.squares())

@@ -35,12 +35,8 @@ def orthonormalize(thin: Array) -> Array:
     return np.linalg.qr(thin)[0]
 
 
-def extend(basis: Array, thin: Array, rng: np.random.Generator) -> Array:
-    """Orthonormal columns, orthogonal to `basis`, that span `thin`, which was projected off the basis once.
-
-    Where `thin` has lost rank, random directions take the place of those lost.
-    """
-    fresh = orthonormalize(thin.copy())
+def free_of(basis: Array, fresh: Array, rng: np.random.Generator) -> Array:
+    """Orthonormal `fresh`, made orthogonal to `basis` too. Random directions replace those that lie within it."""
     for _ in range(4):
         overlap = basis.T @ fresh
         largest = np.abs(overlap).max(initial=0)

@@ -5,7 +5,8 @@ import numpy as np
 from eigenaxis.errors import ConvergenceError
 from eigenaxis.runtime.arrays import column_norms
 from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, estimate_rest_squares, solver_rounding
-from eigenaxis.solvers.krylov import Operator, whole_spectrum
+from eigenaxis.solvers.krylov import Operator
+from eigenaxis.solvers.lapack import whole_spectrum
 from eigenaxis.solvers.orthogonal import orthonormalize
 
 STEPS_PER_WIDTH = 12
@@ -22,7 +23,7 @@ def randomized(operator: Operator, count: int, tolerance: Tolerance, rng: np.ran
     probes = None
     for _ in range(DOUBLINGS + 1):
         if width >= operator.size:
-            return whole_spectrum(operator.apply(np.eye(operator.size)), operator.rounding)
+            return whole_spectrum(operator.apply(np.eye(operator.size)), operator.rounding, count)
         sketch = np.hstack([sketch, rng.standard_normal((operator.size, width - sketch.shape[1]))])
         for step in range(STEPS_PER_WIDTH):
             basis = orthonormalize(sketch)

@@ -1,0 +1,43 @@
+"""Eigenpairs of a symmetric matrix at hand, from LAPACK."""
+
+import numpy as np
+
+from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.threads import brief_blas_work
+from eigenaxis.solvers.eigenpairs import Eigenpairs, solver_rounding
+
+
+def eigh_seconds(size: int, count: int | None = None) -> float:
+    """Rough cost of all the eigenvalues, with `count` vectors or all of them."""
+    whole = 1.3e-10 * size**3 + 5e-8 * size**2
+    if count is None or size < 200:
+        return whole
+    return min(whole, 4.5e-11 * size**3 + 2.5e-8 * size**2 + count * size * (2e-7 + 6e-11 * size))
+
+
+def whole_spectrum(matrix: Array, rounding: float, count: int | None = None) -> Eigenpairs:
+    """Every eigenvalue, and at least the `count` leading vectors."""
+    size = len(matrix)
+    if size <= 24:
+        values, vectors = np.linalg.eigh(matrix)
+    elif count is None or eigh_seconds(size, count) >= eigh_seconds(size):
+        with brief_blas_work(eigh_seconds(size)):
+            values, vectors = np.linalg.eigh(matrix)
+    else:
+        values, vectors = _with_leading_vectors(matrix, count)
+    rounding += solver_rounding(max(values[-1], -values[0]))
+    return Eigenpairs(values[::-1], vectors[:, ::-1], np.zeros(vectors.shape[1]), rounding=rounding, lowest=values[0])
+
+
+def _with_leading_vectors(matrix: Array, count: int) -> tuple[Array, Array]:
+    """LAPACK's drivers give either some pairs or all. Its steps give all values, and only the vectors wanted."""
+    from scipy.linalg import eigh_tridiagonal, lapack
+
+    size = len(matrix)
+    with brief_blas_work(eigh_seconds(size, count)):
+        reflectors, diagonal, beside, factors, _ = lapack.dsytrd(matrix.T, lower=1, lwork=64 * size)
+        values = eigh_tridiagonal(diagonal, beside, eigvals_only=True, lapack_driver="sterf")
+        wanted = (size - count, size - 1)
+        _, vectors = eigh_tridiagonal(diagonal, beside, select="i", select_range=wanted, lapack_driver="stebz")
+        vectors[1:] = lapack.dormqr("L", "N", reflectors[1:, :-1], factors, vectors[1:], 64 * (count + 65))[0]
+    return values, vectors
