@@ -8,16 +8,20 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from eigenaxis.api.inquiries import Inquiries
 from eigenaxis.api.labels import component_names, label_array, matching_columns, pandas_frame
 from eigenaxis.api.projection import Projection
+from eigenaxis.api.scoring import score
 from eigenaxis.api.summary import describe, summarize
 from eigenaxis.errors import InputError
+from eigenaxis.matrices.devices import to_host
 from eigenaxis.matrices.frames import is_pandas
 from eigenaxis.matrices.inputs import Size, as_matrix
 from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.model.changes import Change
 from eigenaxis.model.decomposition import Accuracy, Decomposition
 from eigenaxis.model.file import Saved, write_model
+from eigenaxis.model.imputation import Imputation
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.files import PathLike
 
@@ -32,7 +36,7 @@ BY_ROW = {"saved": "with scores"}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Fit:
+class Fit(Inquiries):
     """Principal components with their scores, labels and evidence.
 
     For a pandas frame, `scores`, `loadings` and `transform` give pandas frames. The bare arrays are always
@@ -48,6 +52,9 @@ class Fit:
     row_noun: ClassVar[str] = "row"
     column_noun: ClassVar[str] = "column"
     component_prefix: ClassVar[str] = "PC"
+    noise_method: ClassVar[str | None] = "auto"
+    """The default test of `significance`. With None, summaries say nothing of noise."""
+    report_figures: ClassVar[tuple[str, ...]] = ("scree", "spectrum", "scores")
 
     model: Decomposition
     score_array: Any = field(default=None, metadata=BY_ROW)
@@ -56,6 +63,8 @@ class Fit:
     column_labels: Any = None
     settings: dict[str, Any] = field(default_factory=dict)
     changes: tuple[Change, ...] = ()
+    imputation: Imputation | None = None
+    completed_array: Array | None = field(default=None, metadata=UNSAVED)
     as_pandas: bool = field(default=False, metadata=BY_ROW)
     matrix: Matrix | None = field(default=None, metadata=UNSAVED)
     """The fitted data, for diagnostics that read it again. It is a reference, and is never saved or pickled."""
@@ -84,6 +93,13 @@ class Fit:
         """V, shape (p, k), with orthonormal columns."""
         loadings = self.model.loadings
         return pandas_frame(loadings, self.column_labels, self.component_names) if self.as_pandas else loadings
+
+    @property
+    def completed(self) -> Any:
+        """The data with its gaps filled, in the input's units, shape (n, p)."""
+        from eigenaxis.api.imputing import completed
+
+        return pandas_frame(completed(self), self.row_labels, self.column_labels) if self.as_pandas else completed(self)
 
     @property
     def variance(self) -> Array:
@@ -131,17 +147,18 @@ class Fit:
 
         return Plots(self)
 
-    def transform(self, Y: Any, whiten: bool = False, *, memory: Size = None) -> Any:
+    def transform(self, Y: Any, whiten: bool = False, *, missing: str | None = None, memory: Size = None) -> Any:
         """Scores of new rows, centred and scaled as the fitted ones were. A frame's columns are matched by name.
 
-        With `whiten`, each component is divided by its fitted standard deviation.
+        With `whiten`, each component is divided by its fitted standard deviation. Rows with gaps are placed by least
+        squares if `missing`, which defaults to the fit's, is "impute".
         """
-        scores = self.model.transform(as_matrix(matching_columns(Y, self.column_labels), memory=memory), whiten)
+        scores = score(self, as_matrix(matching_columns(Y, self.column_labels), memory=memory), whiten, missing)
         return pandas_frame(scores, Y.index, self.component_names) if is_pandas(Y) else scores
 
     def inverse_transform(self, Z: Any, whiten: bool = False) -> Any:
         """Rows in the input's units from scores of shape (m, k). Of `scores`, it gives the best rank-k reconstruction."""
-        rows = self.model.inverse_transform(np.asarray(Z), whiten)
+        rows = self.model.inverse_transform(to_host(Z), whiten)
         return pandas_frame(rows, Z.index, self.column_labels) if is_pandas(Z) else rows
 
     def reconstruction_error(self, n_components: int | None = None, *, relative: bool = False) -> float:
@@ -158,8 +175,12 @@ class Fit:
     def project(self, *inputs: Any, memory: Size = None) -> Projection:
         """Prepare new input as the fitted input was, and score it. Each field takes its own kinds of input."""
         (data,) = inputs
-        matrix = as_matrix(matching_columns(data, self.column_labels), memory=memory)
-        return Projection(fit=self, scores=self.model.transform(matrix), row_labels=matrix.row_labels)
+        matrix = as_matrix(self.matrix_of(data), memory=memory)
+        return Projection(fit=self, scores=score(self, matrix), row_labels=matrix.row_labels)
+
+    def matrix_of(self, data: Any) -> Matrix:
+        """New rows in the fitted columns. A field prepares its own kinds of input here."""
+        return as_matrix(matching_columns(data, self.column_labels))
 
     def summary(self) -> dict[str, Any]:
         """The content of summary.json. A field adds its own entries."""
@@ -168,6 +189,18 @@ class Fit:
     def report_sections(self) -> list["Section"]:
         """A field's own sections of the report."""
         return []
+
+    def report_findings(self) -> list[str]:
+        """A field's own sentences for the report's opening."""
+        return []
+
+    def report_methods(self) -> list[str]:
+        """A field's own sentences for the report's methods."""
+        return []
+
+    def color_variables(self) -> dict[str, Any]:
+        """Named values, one a row, that figures can colour the rows by. The first is the default."""
+        return {}
 
     def write_formats(self, folder: Path) -> None:
         """Write a field's own files into `folder`."""
@@ -194,13 +227,19 @@ class Fit:
     @classmethod
     def restore(cls, saved: Saved) -> Self:
         hints = typing.get_type_hints(cls) | dict.fromkeys(("score_array", "row_labels", "column_labels"), Array | None)
-        return cls(**{name: saved.get(name, hints[name]) for name in saved.parts})
+        parts: dict[str, Any] = {name: saved.get(name, hints[name]) for name in saved.parts}
+        return cls(**parts)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"matrix": None}
 
     def __repr__(self) -> str:
         return describe(self)
+
+    def _repr_html_(self) -> str:
+        from eigenaxis.report.notebook import fit_html
+
+        return fit_html(self)
 
 
 Fit.kinds[Fit.kind] = Fit

@@ -8,6 +8,7 @@ import numpy as np
 
 from eigenaxis import FIELDS
 from eigenaxis.api.fit import Fit
+from eigenaxis.api.scoring import allows_gaps
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.frames import is_pandas
 from eigenaxis.matrices.inputs import Size, as_matrix
@@ -43,11 +44,12 @@ def pca(
     Parameters
     ----------
     n_components : a count, a share of variance in (0, 1), "auto" for those above the noise, or None for all.
+        "tracy-widom", "parallel" and "gavish-donoho" count those above the noise by other tests.
     center : subtract each column's mean.
     scale : divide each column by its standard deviation, or by its root mean square if `center` is False.
     row_weights : n relative weights, not negative. A row of weight 0 is projected but not fitted.
     column_weights : p factors, not negative, that multiply the columns after scaling.
-    missing : "error" or "impute".
+    missing : "error", or "impute" to fill NaNs by regularised iterative PCA. The fit's `completed` is the result.
     solver : "auto", "covariance", "gram", "svd", "krylov" or "randomized". One that cannot meet `tol` hands over.
     tol : the relative error of each variance. The default is 1e-4 for float32 and 1e-9 otherwise.
     seed : for the iterative solvers' starting vectors.
@@ -55,14 +57,22 @@ def pca(
     memory : a budget such as "2GB", for the work on data that is on disk.
     scheduler : a Dask client or a scheduler's address.
     """
-    if missing != "error":
-        raise InputError(f"missing is {missing!r}. Give 'error' or 'impute'.")
+    gaps = allows_gaps(missing)
     if seed is not None and not (isinstance(seed, int | Integral) and seed >= 0):
         raise InputError(f"seed is {seed!r}. Give a whole number, 0 or more.")
     matrix = as_matrix(X, device=device, memory=memory, scheduler=scheduler)
     tolerance = _tolerance(matrix, tol, solver)
     preparation = Preparation(bool(center), bool(scale), *_weights(matrix, row_weights, column_weights))
-    model, scores = decompose(matrix, parse_count(n_components, matrix.shape), preparation, tolerance, solver, seed)
+    wanted, filling = parse_count(n_components, matrix.shape), dict[str, Any]()
+    try:
+        if gaps:
+            from eigenaxis.api.imputing import impute
+
+            matrix, filling = impute(matrix, preparation)
+            matrix = as_matrix(matrix, device=device, scheduler=scheduler)
+        model, scores = decompose(matrix, wanted, preparation, tolerance, solver, seed)
+    finally:
+        matrix.release()
     settings = {
         "n_components": "rule" if callable(n_components) else n_components,
         "center": preparation.center,
@@ -83,6 +93,7 @@ def pca(
         matrix=matrix,
         row_weights=preparation.row_weights,
         as_pandas=is_pandas(X),
+        **filling,
     )
 
 

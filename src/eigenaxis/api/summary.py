@@ -23,6 +23,7 @@ def summarize(fit: "Fit") -> dict[str, Any]:
         "variance": fit.variance,
         "variance_ratio": fit.variance_ratio,
         "total_variance": fit.total_variance,
+        "significance": fit.significance().summary() if fit.noise_method else None,
         "accuracy": asdict(fit.accuracy),
         "settings": fit.settings,
         "changes": [asdict(change) for change in fit.changes],
@@ -45,6 +46,8 @@ def describe(fit: "Fit") -> str:
         lines.append(f"{name:6}{variance:12.5g}{share:9.1%}{cumulative:12.1%}{remark}")
     if count > SHOWN:
         lines.append(f"... and {count - SHOWN:,} more")
+    if fit.noise_method:
+        lines.append(fit.significance().headline())
     lines += map(str, fit.changes)
     lines.append(
         f"Solver: {accuracy.solver} in {accuracy.precision}, {accuracy.passes} passes, "

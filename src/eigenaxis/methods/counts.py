@@ -6,23 +6,42 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.errors import InputError
+from eigenaxis.errors import ConvergenceError, InputError
 from eigenaxis.matrices.view import View
 from eigenaxis.model.decomposition import Spectrum
+from eigenaxis.runtime.arrays import FLOAT32, Array
 
-CountRule = Callable[[Spectrum, View], int | None]
+NOISE_METHODS = ("auto", "tracy-widom", "parallel", "gavish-donoho")
+
+CountRule = Callable[[Spectrum, View, Callable[[int], Array]], int | None]
 """The number of components to keep, or None if more of the spectrum is needed to tell.
 
-Once every eigenvalue is known, None means all of them.
+Once every eigenvalue is known, None means all of them. The third argument gives the first so many loadings, and may
+cost a pass. A rule raises ConvergenceError to ask for a higher precision.
 """
 
 
 def share_rule(share: float) -> CountRule:
     """The fewest components that explain at least `share` of the variance."""
 
-    def rule(spectrum: Spectrum, view: View) -> int | None:
+    def rule(spectrum: Spectrum, view: View, axes: Callable[[int], Array]) -> int | None:
         enough = np.flatnonzero(np.cumsum(spectrum.shares) >= share * (1 - 1e-14))
         return int(enough[0]) + 1 if len(enough) else None
+
+    return rule
+
+
+def noise_rule(method: str = "auto", alpha: float = 0.05) -> CountRule:
+    """The components that a test of significance puts above the noise. There may be none."""
+    from eigenaxis.significance.evidence import Evidence
+    from eigenaxis.significance.verdicts import judge
+
+    def rule(spectrum: Spectrum, view: View, axes: Callable[[int], Array]) -> int | None:
+        evidence = Evidence.of_view(spectrum, view, axes)
+        verdict = judge(evidence, method, alpha)
+        if view.affine.precision == FLOAT32 and (spectrum.shares[verdict.count :][:1] < 10 * evidence.floor).any():
+            raise ConvergenceError("The noise is below the rounding of float32.")
+        return verdict.count if verdict.settled or len(spectrum.shares) >= spectrum.rank else None
 
     return rule
 
@@ -32,6 +51,8 @@ def parse_count(n_components: Any, shape: tuple[int, int]) -> int | CountRule:
     most = min(shape)
     if n_components is None:
         return most
+    if isinstance(n_components, str) and n_components in NOISE_METHODS:
+        return noise_rule(n_components)
     if callable(n_components):
         return n_components
     if isinstance(n_components, int | Integral) and not isinstance(n_components, bool):

@@ -1,0 +1,33 @@
+"""What stands behind a fit's `significance`. Every summary calls it, so it imports little."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from eigenaxis.api.fitted_data import fitted_matrix
+from eigenaxis.matrices.affine import Affine
+from eigenaxis.matrices.matrix import Matrix
+from eigenaxis.significance.evidence import Evidence
+from eigenaxis.significance.result import Significance, assess
+
+if TYPE_CHECKING:
+    from eigenaxis.api.fit import Fit
+
+# A fit whose components one of these chose goes on using it.
+TESTS_WITHOUT_DATA = ("tracy-widom", "gavish-donoho")
+
+
+def significance(fit: "Fit", method: str | None, alpha: float) -> Significance:
+    def data() -> tuple[Matrix, Affine]:
+        matrix = fitted_matrix(fit, "Parallel analysis")
+        return matrix, _weighted_map(fit, matrix)
+
+    asked = fit.settings.get("n_components")
+    method = method or (asked if isinstance(asked, str) and asked in TESTS_WITHOUT_DATA else fit.noise_method or "auto")
+    with np.errstate(all="ignore"):
+        return assess(Evidence.of_model(fit.model, data), fit.total_variance, method, alpha)
+
+
+def _weighted_map(fit: "Fit", matrix: Matrix) -> Affine:
+    return replace(fit.model.map_for(matrix), rows=None if fit.row_weights is None else np.sqrt(fit.row_weights))

@@ -1,0 +1,48 @@
+"""`missing="impute"`: the filled matrix to decompose, and what the fit records of it."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from eigenaxis.api.labels import listed
+from eigenaxis.errors import InputError
+from eigenaxis.matrices.dense import DenseMatrix
+from eigenaxis.matrices.filled import dense_values
+from eigenaxis.matrices.matrix import Matrix
+from eigenaxis.matrices.room import require_room
+from eigenaxis.matrices.view import Preparation
+from eigenaxis.methods.gaps import fill_gaps
+from eigenaxis.model.changes import Change
+from eigenaxis.runtime.arrays import Array
+
+if TYPE_CHECKING:
+    from eigenaxis.api.fit import Fit
+
+
+def impute(matrix: Matrix, preparation: Preparation) -> tuple[Matrix, dict[str, Any]]:
+    """The matrix without gaps, and fields for its fit. Only an array in memory is filled in a copy."""
+    if (found := fill_gaps(matrix, preparation)) is None:
+        return matrix, {}
+    filled, imputation = found
+    columns, labels = np.flatnonzero(imputation.gaps), matrix.column_labels
+    source = f"{imputation.rank} component{'s' * (imputation.rank != 1)}" if imputation.rank else "column means"
+    place = f"{len(columns):,} column{'s' * (len(columns) != 1)}"
+    if labels is not None and len(columns) <= 4:
+        place = listed([labels[column] for column in columns.tolist()])
+    reason = f"missing in {place}, estimated from {source}"
+    fields = {"imputation": imputation, "changes": (Change.of("imputed", imputation.count, "values", reason),)}
+    if type(matrix) is not DenseMatrix or matrix.memory:
+        return filled, fields
+    dense = DenseMatrix(dense_values(filled))
+    dense.row_labels, dense.column_labels = matrix.row_labels, matrix.column_labels
+    return dense, fields | {"completed_array": dense.array}
+
+
+def completed(fit: "Fit") -> Array:
+    if fit.completed_array is not None:
+        return fit.completed_array
+    if fit.matrix is None:
+        raise InputError("A saved fit does not hold the completed data. Fit again, with missing='impute'.")
+    needed = fit.matrix.shape[0] * fit.matrix.shape[1] * fit.matrix.dtype.itemsize
+    require_room(fit.matrix, needed, "The completed data", "Use inverse_transform on some of the scores")
+    return dense_values(fit.matrix)

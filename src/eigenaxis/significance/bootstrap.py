@@ -1,0 +1,176 @@
+"""Bootstrap intervals: refit on rows drawn with replacement, and match each resample's axes to the fitted ones."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral, Real
+
+import numpy as np
+
+from eigenaxis.errors import InputError
+from eigenaxis.matrices.matrix import Matrix
+from eigenaxis.matrices.room import has_room, require_room
+from eigenaxis.matrices.view import Preparation
+from eigenaxis.methods.pca import decompose
+from eigenaxis.model.decomposition import Decomposition
+from eigenaxis.runtime.arrays import FLOAT32, Array, spans_of
+from eigenaxis.runtime.progress import track
+from eigenaxis.runtime.threads import ordered_map, thread_count
+from eigenaxis.significance.resampling import analysed_array, batches
+from eigenaxis.solvers.eigenpairs import Tolerance
+from eigenaxis.solvers.methods import top_of_matrix
+
+MOST_RESAMPLES = 1_000_000
+# An axis can trade places with one just beyond those asked for.
+SPARE_AXES = 2
+# Up to this order, covariance matrices are formed directly, many at a time. Beyond it each resample is a whole fit.
+DIRECT_ORDER = 1500
+TOLERANCE = Tolerance(1e-4)
+
+Refit = Callable[[Array], tuple[Array, Array, Array]]
+"""From row weights of shape (b, n): leading eigenvalues (b, m), their axes (b, p, m), and the sums of all (b,)."""
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Each interval has its lower and upper ends along the first axis: `low, high = intervals.variance`.
+
+    variance, variance_ratio: shape (2, k).
+    loadings:                 shape (2, p, k).
+    stability:                the mean squared cosine between each axis and its match in a resample, shape (k,).
+    """
+
+    confidence: float
+    n_resamples: int
+    variance: Array
+    variance_ratio: Array
+    loadings: Array
+    stability: Array
+
+
+def bootstrap(
+    model: Decomposition,
+    matrix: Matrix,
+    weights: Array,
+    count: int,
+    resamples: int,
+    confidence: float,
+    seed: int | None,
+) -> Bootstrap:
+    """Intervals for the first `count` components of the `model` that was fitted to `matrix` with these row weights."""
+    _check(resamples, confidence)
+    refit, basis, batch_values = _plan(model, matrix, min(count + SPARE_AXES, model.spectrum.rank))
+    fitted = model.axes[:, :count] if basis is None else basis.T @ model.axes[:, :count]
+    require_room(matrix, 8 * resamples * fitted.size, "The bootstrap", "Ask for fewer resamples or components")
+    pool = np.flatnonzero(weights)
+
+    def run(batch: tuple[int, np.random.Generator]) -> tuple[Array, Array, Array]:
+        size, rng = batch
+        drawn = pool[rng.integers(len(pool), size=(size, len(pool)))] + len(weights) * np.arange(size)[:, None]
+        drawn = np.bincount(drawn.ravel(), minlength=size * len(weights)).reshape(size, -1) * weights
+        values, axes, totals = refit(drawn * (len(pool) / drawn.sum(axis=1, keepdims=True)))
+        return values[:, :count], _aligned(axes, fitted), totals
+
+    work = batches(resamples, batch_values, seed)
+    # A whole fit uses the threads itself.
+    results = ordered_map(run, work, 1 if refit.func is _refit_whole else None)
+    values, axes, totals = map(np.concatenate, zip(*track(results, "Bootstrap", len(work)), strict=True))
+    tails, shares = np.array([1 - confidence, 1 + confidence]) / 2, model.variance_ratio[:count]
+    return Bootstrap(
+        confidence,
+        resamples,
+        _reflected(shares, values, tails) * model.total_variance,
+        np.minimum(_reflected(shares, values / np.maximum(totals, 1e-300)[:, None], tails), 1),
+        _loading_intervals(axes, basis, tails).astype(model.dtype),
+        (np.einsum("bpk,pk->bk", axes, fitted) ** 2).mean(axis=0),
+    )
+
+
+def _check(resamples: int, confidence: float) -> None:
+    if not (isinstance(resamples, Integral) and 10 <= resamples <= MOST_RESAMPLES):
+        raise InputError(f"n_resamples is {resamples!r}. Give a whole number from 10 to {MOST_RESAMPLES:,}.")
+    if not (isinstance(confidence, Real) and 0 < confidence < 1):
+        raise InputError(f"confidence is {confidence!r}. Give a number between 0 and 1, such as 0.95.")
+
+
+def _plan(model: Decomposition, matrix: Matrix, count: int) -> tuple[partial, Array | None, int]:
+    """How to refit, the basis in which that gives its axes, and the values that one resample holds."""
+    rows, columns = matrix.shape
+    # Rows drawn from a wide matrix stay in the span of its rows, unless the columns are scaled afresh.
+    reducible = rows < columns and not model.scaled
+    order, affine = rows if reducible else columns, model.map_for(matrix)
+    dense = 4 * matrix.values_held() >= rows * columns or rows * columns < 10**6
+    needed = 8 * (rows * columns * (1 + 2 * reducible) + thread_count() * order * (rows + 4 * order))
+    if not (dense and order <= DIRECT_ORDER and has_room(matrix, needed)):
+        return partial(_refit_whole, model, matrix, count), None, 2**62
+    array, basis = analysed_array(matrix, affine), None
+    array /= model.total_norm * model.gain
+    if reducible:
+        basis, triangle = np.linalg.qr(array.T)
+        array = np.ascontiguousarray(triangle.T)
+    return partial(_refit_directly, model, array, count), basis, array.size
+
+
+def _refit_directly(model: Decomposition, array: Array, count: int, weights: Array) -> tuple[Array, Array, Array]:
+    weights = weights.astype(array.dtype)
+    drawn = weights.any(axis=0) if len(weights) == 1 else slice(None)
+    stack = array[drawn] - (weights @ array)[:, None] / model.n_rows * model.centered
+    stack *= np.sqrt(weights[:, drawn, None])
+    grams = (stack.mT @ stack).astype(np.float64, copy=False)
+    if model.scaled:
+        wanted, squares = (model.column_norms / model.total_norm) ** 2, grams.diagonal(axis1=1, axis2=2)
+        # A column can be constant in a resample, and is then left out of it.
+        varies = squares > wanted * (1e-10 if array.dtype == FLOAT32 else 1e-20)
+        factors = np.sqrt(wanted / np.where(varies, squares, np.inf))
+        grams *= factors[:, None] * factors[:, :, None]
+    pairs = [top_of_matrix(gram, count, TOLERANCE, 0) for gram in grams] if len(grams) == 1 else None
+    if pairs:
+        values, axes = pairs[0].values[None], pairs[0].vectors[None]
+    else:
+        values, axes = (part[..., ::-1] for part in np.linalg.eigh(grams))
+    return np.maximum(values[:, :count], 0), axes[..., :count], grams.trace(axis1=1, axis2=2)
+
+
+def _refit_whole(model: Decomposition, matrix: Matrix, count: int, weights: Array) -> tuple[Array, Array, Array]:
+    drawn = np.count_nonzero(weights)
+    preparation = Preparation(model.centered, model.scaled, weights[0] * drawn / model.n_rows, model.column_weights)
+    found, _ = decompose(matrix, count, preparation, TOLERANCE, scores=False)
+    total = (found.total_norm / model.total_norm) ** 2
+    total *= (model.n_rows - 1) / (drawn - 1) if model.scaled else model.n_rows / drawn
+    return found.variance_ratio[None] * total, found.axes[None], np.array([total])
+
+
+def _aligned(axes: Array, fitted: Array) -> Array:
+    """Each resample's axes in the order and with the signs that bring them closest to the fitted ones.
+
+    They are not rotated, which would hide how uncertain the axes of close variances are.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    cosines = fitted.T @ axes
+    order = np.array([linear_sum_assignment(squares, maximize=True)[1] for squares in cosines**2])
+    signs = np.where(np.take_along_axis(cosines, order[:, :, None], axis=2).mT < 0, -1, 1).astype(np.float32)
+    return np.take_along_axis(axes, order[:, None], axis=2).astype(np.float32) * signs
+
+
+def _reflected(estimate: Array, resampled: Array, tails: Array) -> Array:
+    """The basic interval on a log scale. Percentiles would double the upward bias of the leading eigenvalues."""
+    quantiles = np.quantile(resampled, tails[::-1], axis=0)
+    with np.errstate(divide="ignore"):
+        low, high = estimate**2 / np.where(quantiles > 1e-12 * estimate, quantiles, 0)
+    return np.array([np.minimum(low, estimate), np.maximum(high, estimate)])
+
+
+def _loading_intervals(axes: Array, basis: Array | None, tails: Array) -> Array:
+    resamples, order, count = axes.shape
+    by_column = np.ascontiguousarray(axes.transpose(1, 2, 0)).reshape(order, -1)
+    places = np.clip(tails * (resamples + 1) - 1, 0, resamples - 1.000001)
+    below = places.astype(int)
+
+    def interval(span: slice) -> Array:
+        draws = by_column[span] if basis is None else basis[span].astype(np.float32) @ by_column
+        draws = np.sort(draws.reshape(-1, count, resamples))
+        return draws[..., below] + (places - below) * (draws[..., below + 1] - draws[..., below])
+
+    spans = spans_of(order if basis is None else len(basis), max(1, 2**20 // (count * resamples)))
+    return np.moveaxis(np.concatenate(list(ordered_map(interval, spans))), 2, 0)

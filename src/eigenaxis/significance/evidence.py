@@ -1,0 +1,91 @@
+"""What the tests of significance look at, and what they conclude."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigenaxis.matrices.affine import Affine
+from eigenaxis.matrices.matrix import Matrix
+from eigenaxis.matrices.view import View
+from eigenaxis.model.decomposition import Decomposition, Spectrum
+from eigenaxis.runtime.arrays import EPS, EPS64, Array, DType
+
+Axes = Callable[[int], Array]
+"""The first so many loadings, of shape (p, count), or all that are known."""
+Data = Callable[[], tuple[Matrix, Affine]]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A spectrum with the columns that it came from. All variances are shares of the total.
+
+    columns:  the variance of each column.
+    rounding: the variance that rounding, of the input and of the products, may have added to each.
+    data:     the matrix and its map, for a test that reads it again.
+    """
+
+    spectrum: Spectrum
+    centered: bool
+    columns: Array
+    rounding: Array
+    axes: Axes
+    data: Data | None
+
+    @classmethod
+    def of_view(cls, spectrum: Spectrum, view: View, axes: Axes) -> "Evidence":
+        total = view.total or 1.0
+        columns, stored = view.norms**2 / total, view.stored_norms**2 / total
+        rounding = _rounding(columns, stored, view.affine.precision, view.matrix.dtype)
+        return cls(spectrum, view.preparation.center, columns, rounding, axes, lambda: (view.matrix, view.affine))
+
+    @classmethod
+    def of_model(cls, model: Decomposition, data: Data | None = None) -> "Evidence":
+        columns = (model.column_norms / (model.total_norm or 1.0)) ** 2
+        rounding = _rounding(columns, stored_shares(model), model.affine.precision, model.dtype)
+        return cls(model.spectrum, model.centered, columns, rounding, lambda count: model.axes[:, :count], data)
+
+    @property
+    def dimensions(self) -> float:
+        """The rows' degrees of freedom. Unequal weights leave fewer."""
+        return max(self.spectrum.effective_rows - self.centered, 1.0)
+
+    @property
+    def floor(self) -> float:
+        """The largest eigenvalue that could be rounding alone."""
+        shares = self.spectrum.shares
+        return float(self.rounding.max() + 64 * EPS64 * shares[:1].sum())
+
+
+def stored_shares(model: Decomposition) -> Array:
+    """Each column's sum of squares before centring, over the total. The input's rounding is relative to it."""
+    total = model.total_norm or 1.0
+    means = np.where(model.column_norms > 0, model.mean, 0) / model.scale / total
+    if model.column_weights is not None:
+        means *= model.column_weights
+    return (model.column_norms / total) ** 2 + model.n_rows * means**2
+
+
+def _rounding(columns: Array, stored: Array, precision: DType, dtype: DType) -> Array:
+    stored_eps = max(float(np.finfo(dtype).eps), EPS64) if dtype.kind == "f" else EPS64
+    return 64 * EPS[precision] * columns + (2 * stored_eps) ** 2 * stored
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`count` components are above the noise; `thresholds` are the shares that the tested ones had to beat.
+
+    `settled` is False if more of the spectrum might raise the count.
+    """
+
+    count: int
+    settled: bool
+    thresholds: Array
+
+
+def leading_run(evidence: Evidence, thresholds: Array) -> Verdict:
+    """The verdict of a test that stops at the first eigenvalue under its threshold."""
+    shares = evidence.spectrum.shares[: len(thresholds)]
+    thresholds = np.maximum(thresholds, evidence.floor)
+    count = int(np.append(shares > thresholds, False).argmin())
+    return Verdict(count, count < len(shares) or count >= evidence.spectrum.rank, thresholds)

@@ -1,0 +1,98 @@
+"""The default test: is the next component more than independent columns, each of its own variance, would give?
+
+After the components before it are taken out, each column's noise variance is estimated from what is left of it.
+The component is then held against the Tracy-Widom law of such noise. No data is read, and nothing is random.
+"""
+
+import numpy as np
+
+from eigenaxis.runtime.arrays import Array
+from eigenaxis.significance.edges import noise_edge
+from eigenaxis.significance.evidence import Evidence, Verdict
+from eigenaxis.significance.tracy_widom_law import critical_value
+
+# A few noisy columns can make components that come before the real ones. So testing goes on this far past a
+# failure, with the critical value raised so that the further tests add almost no false alarms.
+LOOK_AHEAD, LATER_MARGIN = 8, 4.0
+# With many rows the sampling error falls below the error in the noise variances, which does not shrink.
+LEAST_MARGIN = 0.05
+# Up to this many columns, the noise left by the earlier components is worked out exactly.
+FEW_COLUMNS = 64
+
+
+def independent_columns(evidence: Evidence, alpha: float) -> Verdict:
+    shares, critical = evidence.spectrum.shares, critical_value(alpha)
+    live = evidence.columns > 0
+    axes = evidence.axes(len(shares))
+    axes = axes if live.all() else axes[live]
+    left, rounding, leverage = evidence.columns[live], evidence.rounding[live], np.zeros(len(axes))
+    count, floor = 0, evidence.floor
+    thresholds: list[float] = []
+    # The bound on the first unknown eigenvalue can show that it is noise, though never that it is not.
+    known = len(shares)
+    for index, share in enumerate(np.append(shares, evidence.spectrum.following)[: axes.shape[1] + 1]):
+        dof = evidence.dimensions - index
+        if dof < 2 or len(axes) - index < 2:
+            return Verdict(count, True, np.array(thresholds))
+        if index:
+            squares = np.square(axes[:, index - 1], dtype=np.float64)
+            left, leverage = left - shares[index - 1] * squares, leverage + squares
+        variances, weights = _noise(np.maximum(left, 0) + rounding, leverage, axes[:, :index])
+        threshold = _threshold(variances, weights, dof, critical + LATER_MARGIN * (index > count))
+        if index:
+            threshold = max(threshold, (1 + LEAST_MARGIN) * variances.max())
+        elif axes.shape[1]:
+            threshold = min(threshold, _correlation_threshold(axes[:, 0], left, dof, critical))
+        thresholds.append(max(threshold, floor))
+        if share > thresholds[-1]:
+            if index == known:
+                return Verdict(count, False, np.array(thresholds[:known]))
+            count = index + 1
+        elif index >= count + LOOK_AHEAD or share <= floor or share > 4 * variances.max():
+            return Verdict(count, True, np.array(thresholds))
+    return Verdict(count, len(thresholds) > evidence.spectrum.rank - 1, np.array(thresholds))
+
+
+def _threshold(variances: Array, weights: Array, dof: float, critical: float) -> float:
+    centre, scale = noise_edge(variances, dof, weights)
+    # The variances are the sample's own, so the scatter of S's diagonal is in them already and must not count twice.
+    columns = (weights @ variances) ** 2 / (weights @ variances**2)
+    return centre * (1 - SHIFT / np.sqrt(dof * columns)) + critical * scale
+
+
+SHIFT = 2.0
+
+
+def _correlation_threshold(axis: Array, columns: Array, dof: float, critical: float) -> float:
+    """The variance at which PC1's squared correlations with the columns add up to more than chance allows.
+
+    That sum, λ·Σv²/s², is at most the top eigenvalue of the correlation matrix, whatever the columns' units.
+    """
+    limit = _threshold(np.ones(1), np.array([len(columns)], np.float64), dof, critical)
+    return limit / float((np.square(axis, dtype=np.float64) / columns).sum())
+
+
+def _noise(left: Array, leverage: Array, axes: Array) -> tuple[Array, Array]:
+    """The eigenvalues, with multiplicities, of PΨP: noise of diagonal covariance Ψ, less its part along `axes`.
+
+    Ψ is chosen so that the diagonal of PΨP is `left`.
+    """
+    size, removed = axes.shape
+    if not removed:
+        return left, np.ones(size)
+    free = np.maximum(1 - leverage, 1e-12)
+    variances = left / free
+    if size > FEW_COLUMNS:
+        # P mixes each column's noise with the others', which pulls it towards their mean. This undoes that.
+        pull = np.minimum(leverage / free, 0.5) * np.clip(variances - left.sum() / free.sum(), -variances, None)
+        return variances + pull, free
+    projector = np.eye(size) - axes.astype(np.float64) @ axes.T
+    mixing = projector**2
+    balance = np.maximum(mixing.sum(axis=1), 1e-300)
+    for _ in range(STEPS):  # Richardson-Lucy steps keep Ψ positive, also where it is not identified.
+        variances = variances * (mixing @ (left / np.maximum(mixing @ variances, 1e-300))) / balance
+    values = np.linalg.eigvalsh((projector * variances) @ projector)[removed:]
+    return np.maximum(values, 0), np.ones(len(values))
+
+
+STEPS = 12

@@ -1,0 +1,78 @@
+"""Control limits for Hotelling's T² and the squared residual Q. They come from the model alone."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigenaxis.model.decomposition import Decomposition
+from eigenaxis.runtime.arrays import EPS
+from eigenaxis.significance.evidence import Evidence, stored_shares
+from eigenaxis.significance.patterson import tail_sums
+from eigenaxis.significance.verdicts import check_alpha
+
+
+@dataclass(frozen=True)
+class ControlLimits:
+    """A Gaussian row like the fitted ones passes each limit with probability `alpha`."""
+
+    t2: float
+    q: float
+    n_components: int
+    alpha: float
+
+
+def control_limits(model: Decomposition, count: int, alpha: float, fitted: bool) -> ControlLimits:
+    """For the first `count` components. Rows that were `fitted` lie closer to the components than new ones."""
+    check_alpha(alpha)
+    evidence = Evidence.of_model(model)
+    real = int(np.count_nonzero(model.singular_values[:count]))
+    share = _q_limit(evidence, real, alpha, fitted)
+    if model.scaled and not fitted and evidence.dimensions > 2:
+        # New rows are divided by estimated deviations, and the mean of σ²/s² is above 1.
+        share *= evidence.dimensions / (evidence.dimensions - 2)
+    # A residual is as uncertain as the row and the axes that it is the difference of.
+    rounding = (100 * EPS[model.dtype]) ** 2 * (1 + float(stored_shares(model).sum()) / 2500)
+    q = (share + rounding) * model.total_variance
+    return ControlLimits(_t2_limit(evidence, real, alpha, fitted), q, count, alpha)
+
+
+def _t2_limit(evidence: Evidence, count: int, alpha: float, fitted: bool) -> float:
+    """Tracy, Young and Mason's (1992): a beta law for the fitted rows, and an F law for new ones."""
+    from scipy.special import betainccinv
+
+    rows, dimensions = evidence.spectrum.n_rows, evidence.dimensions
+    if not count or dimensions <= count:
+        return math.inf
+    beta = float(betainccinv(count / 2, (dimensions - count + (not fitted)) / 2, alpha))
+    unit = dimensions * (rows - 1) / (rows - evidence.centered)
+    mean = evidence.centered / (dimensions + evidence.centered)
+    return unit * (1 - mean) * beta if fitted else unit * (1 + mean) * beta / max(1 - beta, 1e-300)
+
+
+def _q_limit(evidence: Evidence, count: int, alpha: float, fitted: bool) -> float:
+    """Q is a weighted sum of χ² variables. This is the quantile of the shifted χ² with its first three moments."""
+    from scipy.special import chdtri
+
+    spectrum, dimensions = evidence.spectrum, evidence.dimensions
+    left = dimensions - count
+    first, second = (float(tail[count]) for tail in tail_sums(spectrum))
+    if left < 2:
+        return first * left if fitted else math.inf
+    if first <= 0 or second <= 0:
+        return 0.0
+    third = float((spectrum.shares[count:] ** 3).sum()) + spectrum.rest_squares**2 / (spectrum.rest or math.inf)
+    # Sample eigenvalues are spread more widely than the population's, the more so the fewer the rows.
+    mean = first / left
+    third += first * (2 * mean**2) - 3 * mean * second
+    second = max((second - first * mean) * left**2 / ((left - 1) * (left + 2)), first**2 / spectrum.n_columns)
+    # Each estimated axis is tilted by the noise, which adds to a new row's residual and takes from a fitted one's.
+    second += count * mean**2
+    third = min(max(third + count * mean**3 * (-1 if fitted else 1), 0.1 * second**2 / first), second**1.5)
+    freedom = second**3 / third**2
+    limit = first + third / second * (float(chdtri(freedom, alpha)) - freedom)
+    rows = spectrum.n_rows
+    if fitted:
+        return limit * (rows - 1) / rows
+    unit = (rows - 1) / (rows - evidence.centered) * (1 + evidence.centered / rows)
+    return limit * unit * dimensions / left * (1 + count / max(left - 1, 1))
