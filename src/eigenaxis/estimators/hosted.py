@@ -1,0 +1,44 @@
+"""Input for the estimators that hold all of it in memory."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from eigenaxis.errors import InputError
+from eigenaxis.estimators.base import validated
+from eigenaxis.matrices.devices import held_like, is_device_array, resolve_device, to_host
+from eigenaxis.matrices.inputs import as_matrix
+
+
+def host_rows(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """X as a NumPy array or a CSR array without repeated entries. NaN and infinity are refused by place."""
+    X = validated(estimator, X, reset=reset)
+    rows = X if sparse.issparse(X) else to_host(X)
+    matrix = as_matrix(rows)
+    if sparse.issparse(rows):
+        rows = sparse.csr_array(matrix.source)  # type: ignore[attr-defined]
+    with np.errstate(all="ignore"):
+        if rows.dtype.kind == "f" and not np.isfinite((rows.data if sparse.issparse(rows) else rows).sum()):
+            matrix.refuse_nonfinite()
+    return rows
+
+
+def device_for(device: Any, X: Any) -> str | None:
+    """The device asked for, or else that of X."""
+    return str(resolve_device(None, X)) if device is None and is_device_array(X) else device
+
+
+def returned(values: Any, X: Any) -> Any:
+    """A result in the library and on the device of X."""
+    return held_like(values, X) if is_device_array(X) else values
+
+
+def check_number(name: str, value: Any, least: float, *, whole: bool = False, optional: bool = False) -> None:
+    if optional and value is None:
+        return
+    if isinstance(value, bool) or not (isinstance(value, Integral if whole else Real) and least <= value < np.inf):  # type: ignore[operator]
+        kind = "a whole number" if whole else "a finite number"
+        bound = f", {least:g} or more" if least > -np.inf else ""
+        raise InputError(f"The {name!r} parameter is {value!r}. Give {kind}{bound}{', or None' * optional}.")

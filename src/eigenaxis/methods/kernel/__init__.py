@@ -1,0 +1,1 @@
+"""Kernel PCA (Schölkopf, Smola and Müller, 1998)."""

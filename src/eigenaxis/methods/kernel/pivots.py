@@ -1,0 +1,102 @@
+"""Landmarks by randomly pivoted Cholesky (Chen, Epperly, Tropp and Webber, 2022).
+
+Each pivot is drawn in proportion to the diagonal of K − K̂, where K̂ is the Nyström form on the pivots so far.
+The n x r factor is never held. A point's last known residual bounds its present one, so points are proposed by
+their bounds, brought up to date, and accepted with probability residual / bound. That is the same distribution.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.errors import InputError
+from eigenaxis.methods.kernel.tiles import Tiles
+from eigenaxis.runtime.arrays import FLOAT64, Array, spans_of
+
+# Pivots accepted together, so that the work is in matrix products.
+BLOCK = 64
+# A residual below this share of its diagonal value is too near rounding to be a pivot.
+EXHAUSTED = 1e-10
+
+
+@dataclass
+class Landmarks:
+    """k(x, rows)·mix are features whose inner products are K̂. `trace` is that of K."""
+
+    index: Array
+    rows: Any
+    mix: Array
+    trace: float
+
+
+def choose_landmarks(tiles: Tiles, rows: Any, rank: int, rng: np.random.Generator) -> Landmarks:
+    """`rank` landmarks, or fewer if they already give the matrix to within rounding."""
+    size = rows.shape[0]
+    with np.errstate(all="ignore"):
+        diagonal = tiles.diagonal(rows)
+    tiles.kernel.refuse_nonfinite(diagonal)
+    floors = EXHAUSTED * np.abs(diagonal)
+    found = Landmarks(np.zeros(0, int), rows[:0], np.zeros((0, 0)), float(diagonal.sum()))
+    bounds, draws = _definite(diagonal.copy(), floors), BLOCK
+    while len(found.index) < rank:
+        if draws > size // 2 and len(found.index):  # The bounds are so stale that one pass renews them more cheaply.
+            bounds, draws = _definite(diagonal - _captured(tiles, rows, found), floors), BLOCK
+        cumulative = np.cumsum(bounds)
+        if cumulative[-1] <= 10 * floors.sum():
+            break
+        proposed = np.searchsorted(cumulative, rng.random(draws) * cumulative[-1], side="right").clip(max=size - 1)
+        thresholds = np.maximum(rng.random(draws) * bounds[proposed], floors[proposed])
+        bounds[proposed] = _definite(diagonal[proposed] - _captured(tiles, rows[proposed], found), floors[proposed])
+        hopeful = np.flatnonzero(bounds[proposed] > thresholds)
+        draws = max(BLOCK, int(draws * min(BLOCK / max(len(hopeful), 1), 8)))
+        if len(hopeful := hopeful[: 2 * BLOCK]):
+            _accept(tiles, rows, found, proposed[hopeful], thresholds[hopeful], rank)
+            bounds[found.index] = 0
+    return found
+
+
+def _definite(residuals: Array, floors: Array) -> Array:
+    if (residuals < -1e6 * floors).any():
+        raise InputError(
+            "The kernel is not positive definite on this data, so it has no low-rank Cholesky form. "
+            "Leave out the rank, or choose another kernel."
+        )
+    return np.where(residuals > floors, residuals, 0.0)
+
+
+def _captured(tiles: Tiles, rows: Any, found: Landmarks) -> Array:
+    """The diagonal of K̂ at these rows."""
+    if not len(found.index):
+        return np.zeros(rows.shape[0])
+    place = tiles.place
+    landmarks, mix = tiles.points(found.rows), place.put(found.mix, FLOAT64)
+
+    def squares(span: slice) -> Array:
+        features = tiles.between(tiles.points(rows[span]), landmarks) @ mix
+        return place.get(place.xp.einsum("ij,ij->i", features, features))
+
+    return np.concatenate(list(place.map(squares, spans_of(rows.shape[0], place.tile_side), "Landmarks")))
+
+
+def _accept(tiles: Tiles, rows: Any, found: Landmarks, candidates: Array, thresholds: Array, rank: int) -> None:
+    """Take each candidate in turn if its residual, after those just taken, is still above its threshold."""
+    known, points = len(found.index), tiles.points(rows[candidates])
+    features = np.zeros((len(candidates), 0))
+    if known:
+        features = tiles.place.get(tiles.between(points, tiles.points(found.rows))) @ found.mix
+    residual = tiles.place.get(tiles.between(points, points)) - features @ features.T
+    taken, columns = [], []
+    for j, threshold in enumerate(thresholds):
+        if residual[j, j] > threshold and known + len(taken) < rank:
+            taken.append(j)
+            columns.append(residual[:, j] / np.sqrt(residual[j, j]))
+            residual -= np.outer(columns[-1], columns[-1])
+    if not taken:
+        return
+    # The Cholesky factor grows by the rows [features, corner], and `mix` is its inverse, transposed.
+    inverse = np.linalg.inv(np.triu(np.array(columns)[:, taken]))
+    above = -(found.mix @ features[taken].T) @ inverse
+    found.mix = np.block([[found.mix, above], [np.zeros((len(taken), known)), inverse]])
+    found.index = np.append(found.index, candidates[taken])
+    found.rows = rows[found.index]
