@@ -1,0 +1,1 @@
+"""Counts in any storage, read a few whole cells at a time."""

@@ -1,0 +1,109 @@
+"""Kernels on compressed cells: cell i holds values[starts[i]:starts[i + 1]] at those `genes`.
+
+Loops run over a cell's own slices, which lets them vectorise. Indices are read as unsigned, which spares Numba's check
+for negative ones.
+"""
+
+import numpy as np
+
+from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.jit import kernel
+
+
+@kernel
+def strictly_ordered(starts: Array, genes: Array) -> bool:
+    """Whether each cell's genes only rise or only fall, so that none repeats."""
+    for cell in range(len(starts) - 1):
+        own = genes[starts[cell] : starts[cell + 1]]
+        rises = falls = 0
+        for entry in range(len(own) - 1):
+            rises += own[entry + 1] > own[entry]
+            falls += own[entry + 1] < own[entry]
+        if max(rises, falls) < len(own) - 1:
+            return False
+    return True
+
+
+@kernel
+def cell_sums(starts: Array, values: Array, out: Array) -> None:
+    """out[cell] = Σx, and how many values are positive, are negative, and are not whole numbers."""
+    for cell in range(len(starts) - 1):
+        own = values[starts[cell] : starts[cell + 1]]
+        total, positive, negative, fractional = 0.0, 0, 0, 0
+        for entry in range(len(own)):
+            value = own[entry]
+            total += value
+            positive += value > 0
+            negative += value < 0
+            fractional += value != np.floor(value)
+        out[cell, 0], out[cell, 1], out[cell, 2], out[cell, 3] = total, positive, negative, fractional
+
+
+@kernel
+def gene_sums(starts: Array, genes: Array, values: Array, factors: Array, groups: Array, out: Array) -> None:
+    """out[groups[cell], gene] += y and y², for y = factors[cell]·x. Cells of a negative group are skipped."""
+    for cell in range(len(starts) - 1):
+        if groups[cell] >= 0:
+            sums, factor = out[groups[cell]].reshape(-1), factors[cell]
+            for entry in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
+                value, place = factor * values[entry], 2 * np.uint64(genes[entry])
+                sums[np.uint64(place)] += value
+                sums[np.uint64(place + 1)] += value * value
+
+
+@kernel
+def select(starts: Array, genes: Array, values: Array, slots: Array, out_genes: Array, out_values: Array) -> Array:
+    """Copy the entries whose gene has a slot, under that number, and return their starts.
+
+    Every entry is written and only the kept ones advance, since a branch here could not be predicted.
+    """
+    out_starts = np.zeros(len(starts), np.int64)
+    kept = np.uint64(0)
+    for cell in range(len(starts) - 1):
+        for entry in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
+            slot = slots[np.uint64(genes[entry])]
+            out_genes[kept], out_values[kept] = slot, values[entry]
+            kept += np.uint64(slot >= 0)
+        out_starts[cell + 1] = kept
+    return out_starts
+
+
+@kernel
+def compress(dense: Array, out_genes: Array, out_values: Array) -> Array:
+    """Copy the entries of dense cells that are not zero, and return their starts."""
+    out_starts = np.zeros(len(dense) + 1, np.int64)
+    kept = np.uint64(0)
+    for cell in range(len(dense)):
+        for gene in range(dense.shape[1]):
+            out_genes[kept], out_values[kept] = gene, dense[cell, gene]
+            kept += np.uint64(dense[cell, gene] != 0)
+        out_starts[cell + 1] = kept
+    return out_starts
+
+
+@kernel
+def interleave(starts: Array, genes: Array, values: Array, cursors: Array, out_genes: Array, out_values: Array) -> None:
+    """Copy each cell's entries to its cursor, and advance that."""
+    for cell in range(len(starts) - 1):
+        place = np.uint64(cursors[cell])
+        for entry in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
+            out_genes[place], out_values[place] = genes[entry], values[entry]
+            place += np.uint64(1)
+        cursors[cell] = place
+
+
+@kernel
+def clip(genes: Array, values: Array, low: Array, high: Array) -> None:
+    """x ← clip(x, low, high) − low, with each gene's own bounds. Zero stays zero, as no bound is negative."""
+    for entry in range(len(values)):
+        gene = np.uint64(genes[entry])
+        values[entry] = max(min(values[entry], high[gene]), low[gene]) - low[gene]
+
+
+@kernel
+def multiply(starts: Array, values: Array, factors: Array) -> None:
+    """x ← factors[cell]·x"""
+    for cell in range(len(starts) - 1):
+        own, factor = values[starts[cell] : starts[cell + 1]], factors[cell]
+        for entry in range(len(own)):
+            own[entry] *= factor

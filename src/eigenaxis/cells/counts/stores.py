@@ -1,0 +1,177 @@
+"""Cells by genes, wherever they are stored. Each store hands out checked slabs of whole cells."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.cells.counts import kernels
+from eigenaxis.cells.counts.slab import Slab, starts_of
+from eigenaxis.errors import InputError
+from eigenaxis.matrices import sparse_kernels
+from eigenaxis.runtime.arrays import Array
+
+# Entries in a piece: few enough that it stays in cache from its reading to its last kernel.
+PIECE = 2**19
+
+
+class Counts(ABC):
+    """A matrix of cells by genes.
+
+    ends:   the work of reading up to each cell, in stored entries, shape (cells + 1,).
+    piece:  how many entries to read at once.
+    nbytes: what the store holds in memory; 0 for one on disk.
+    """
+
+    shape: tuple[int, int]
+    ends: Array
+    piece: int = PIECE
+    nbytes: int = 0
+
+    @abstractmethod
+    def read(self, span: slice) -> Slab:
+        """Some cells, with every gene within range and none twice."""
+
+    @property
+    def portable(self) -> bool:
+        """Whether a process on another machine could read it from the same files."""
+        return not self.nbytes
+
+    def spans(self, span: slice | None = None) -> list[slice]:
+        """Cut these cells, or all of them, into pieces."""
+        first, stop = (0, self.shape[0]) if span is None else (span.start, span.stop)
+        marks = np.arange(self.ends[first] + self.piece, self.ends[stop], self.piece)
+        cuts = np.unique([first, *np.searchsorted(self.ends, marks), stop])
+        return [slice(start, end) for start, end in pairwise(cuts.tolist())]
+
+    def pieces(self, span: slice | None = None) -> Iterator[tuple[slice, Slab]]:
+        return ((piece, self.read(piece)) for piece in self.spans(span))
+
+
+def damaged(place: str, fault: object) -> InputError:
+    return InputError(f"{place} is damaged: {fault}. Download or write it again.")
+
+
+def without_repeats(slab: Slab, width: int) -> Slab:
+    """Repeated entries are summed, as SciPy does."""
+    if (
+        kernels.strictly_ordered(slab.starts, slab.genes)
+        or sparse_kernels.inspect(slab.starts, slab.genes, width) == sparse_kernels.CLEAN
+    ):
+        return slab
+    summed = slab.to_scipy(width).copy()
+    summed.sum_duplicates()
+    return Slab.of(summed.indptr, summed.indices, summed.data)
+
+
+def _check_numbers(place: str, dtype: Any) -> None:
+    if np.dtype(dtype).kind not in "fiub":
+        raise InputError(f"{place} holds values of type {dtype}, not counts. Give a matrix of real numbers.")
+
+
+def _held_bytes(*arrays: Any) -> int:
+    return sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
+
+
+class Compressed(Counts):
+    """CSR. `indices` and `data` are anything that a slice reads from: NumPy, HDF5 or Zarr arrays."""
+
+    def __init__(self, place: str, shape: tuple[int, int], starts: Array, indices: Any, data: Any) -> None:
+        _check_numbers(place, data.dtype)
+        self.place, self.shape, self.indices, self.data = place, shape, indices, data
+        if starts.shape != (shape[0] + 1,) or starts.dtype.kind not in "iu" or indices.dtype.kind not in "iu":
+            raise damaged(place, f"its index arrays do not suit its shape {shape}")
+        self.ends = starts.astype(np.int64)
+        lengths = np.diff(self.ends)
+        if self.ends[0] < 0 or (lengths < 0).any() or self.ends[-1] > min(indices.shape[0], data.shape[0]):
+            raise damaged(place, "its indptr points outside its data")
+        if lengths.max(initial=0) > max(4 * shape[1], PIECE):
+            raise damaged(place, "one line has far more entries than it has room for")
+        self.nbytes = _held_bytes(indices, data)
+        self.piece = max(PIECE, *(4 * _chunk(array) for array in (indices, data)))
+
+    def read(self, span: slice) -> Slab:
+        starts = self.ends[span.start : span.stop + 1]
+        entries = slice(int(starts[0]), int(starts[-1]))
+        genes = self.indices[entries]
+        # Seen as unsigned, a negative index is a huge one, so one sweep checks both ends.
+        highest = int(genes.view(genes.dtype.str.replace("i", "u")).max(initial=0))
+        if len(genes) and (highest >= self.shape[1] or highest > np.iinfo(genes.dtype).max):
+            raise damaged(self.place, "its indices point outside the matrix")
+        return without_repeats(Slab.of(starts, genes, self.data[entries]), self.shape[1])
+
+
+class Dense(Counts):
+    """A 2-D array, or anything whose slices of rows are one or are sparse, such as a Dask array."""
+
+    def __init__(self, place: str, array: Any) -> None:
+        _check_numbers(place, array.dtype)
+        self.place, self.array, self.shape = place, array, (int(array.shape[0]), int(array.shape[1]))
+        self.ends = np.arange(self.shape[0] + 1) * self.shape[1]
+        self.nbytes = _held_bytes(array)
+        self.piece = max(PIECE, min(2 * _chunk(array) * self.shape[1], 2**24))
+
+    def read(self, span: slice) -> Slab:
+        rows = self.array[span]
+        rows = rows.compute(scheduler="synchronous") if hasattr(rows, "compute") else rows
+        if hasattr(rows, "tocsr"):
+            rows = rows.tocsr()
+            return Compressed(self.place, rows.shape, rows.indptr, rows.indices, rows.data).read(
+                slice(0, rows.shape[0])
+            )
+        with np.errstate(over="ignore"):
+            rows = np.ascontiguousarray(rows, np.float32)
+        genes, values = np.empty(rows.size, np.int32), np.empty(rows.size, np.float32)
+        starts = kernels.compress(rows, genes, values)
+        return Slab(starts, genes[: starts[-1]], values[: starts[-1]])
+
+
+def _chunk(array: Any) -> int:
+    """How many items along the first axis are decoded together."""
+    return int((getattr(array, "chunksize", None) or getattr(array, "chunks", None) or (1,))[0])
+
+
+class Renumbered(Counts):
+    """Another store's genes under new numbers, without those whose slot is negative."""
+
+    def __init__(self, source: Counts, slots: Array, width: int) -> None:
+        self.source, self.slots, self.shape = source, slots, (source.shape[0], width)
+        self.ends, self.piece, self.nbytes = source.ends, source.piece, source.nbytes
+
+    @property
+    def portable(self) -> bool:
+        return self.source.portable
+
+    def read(self, span: slice) -> Slab:
+        return self.source.read(span).select(self.slots)
+
+
+def renumbered(source: Counts, slots: Array) -> Counts:
+    if np.array_equal(slots, np.arange(source.shape[1])):
+        return source
+    return Renumbered(source, slots, int(slots.max(initial=-1)) + 1)
+
+
+class Stacked(Counts):
+    """The cells of several stores with the same genes, one store after another."""
+
+    def __init__(self, parts: Sequence[Counts]) -> None:
+        self.parts, self.firsts = parts, starts_of(np.array([part.shape[0] for part in parts])).tolist()
+        self.shape = (self.firsts[-1], parts[0].shape[1])
+        self.ends = starts_of(np.concatenate([np.diff(part.ends) for part in parts]))
+        self.piece, self.nbytes = max(part.piece for part in parts), sum(part.nbytes for part in parts)
+
+    @property
+    def portable(self) -> bool:
+        return all(part.portable for part in self.parts)
+
+    def read(self, span: slice) -> Slab:
+        return Slab.stacked(
+            [
+                part.read(slice(max(span.start, first) - first, min(span.stop, stop) - first))
+                for part, (first, stop) in zip(self.parts, pairwise(self.firsts), strict=True)
+                if first < span.stop and span.start < stop
+            ]
+        )

@@ -1,0 +1,206 @@
+"""AnnData: in memory or backed, and as h5ad of any generation or Zarr.
+
+Stored tables are read here and not by anndata, which would load every layer and takes a second to import.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.cells.counts.regrouped import transposed
+from eigenaxis.cells.counts.stores import Compressed, Counts, Dense
+from eigenaxis.cells.dataset import Columns, Dataset
+from eigenaxis.cells.formats.hdf5 import detached
+from eigenaxis.cells.formats.request import RAW, Request, checked_shape, renamed
+from eigenaxis.cells.genes import Genes, texts
+from eigenaxis.cells.stage import Stage, judge
+from eigenaxis.errors import InputError
+from eigenaxis.model.changes import Change
+from eigenaxis.runtime.arrays import Array
+
+Table = tuple[Array, Columns]
+Opener = Callable[[], AbstractContextManager[Any]]
+Matrices = Mapping[str, Callable[[], Any]]
+
+COUNT_LAYERS = ("counts", "count", "raw_counts", "counts_raw", "umi", "umis", "raw")
+ID_COLUMNS = ("gene_ids", "gene_id", "ensembl_id", "ensembl_ids", "feature_id", "accession")
+SYMBOL_COLUMNS = ("gene_symbols", "gene_symbol", "feature_name", "gene_name", "gene_names", "symbol")
+
+
+def read_stored(path: Path, opened: Opener, request: Request) -> Dataset:
+    """An h5ad file or a Zarr store, whose root group `opened` gives."""
+    with opened() as root:
+        names = {name: f"layers/{name}" for name in root.get("layers", ())}
+        names |= {"X": "X", RAW: RAW if RAW in root else "raw/X"}
+        matrices = {name: partial(root.__getitem__, key) for name, key in names.items() if _holds(root, key)}
+        base = float(root["uns/log1p/base"][()]) if _holds(root, "uns/log1p/base") else None
+        name, counts, stage = _choose(str(path), matrices, base, request)
+        var = names[RAW].replace("X", "var") if name == RAW else "var"
+        tables = (_stored_table(root, key, size, opened) for key, size in zip(("obs", var), counts.shape, strict=True))
+        return _dataset(str(path), name, counts, stage, *tables, paths=(path.absolute(),))
+
+
+def read_object(adata: Any, request: Request) -> Dataset:
+    matrices = {name: partial(adata.layers.__getitem__, name) for name in adata.layers if name is not None}
+    if "X" in adata.file if adata.isbacked else adata.X is not None:
+        matrices["X"] = lambda: adata.X
+    if adata.raw is not None:
+        matrices[RAW] = lambda: adata.raw.X
+    name, counts, stage = _choose("The AnnData", matrices, adata.uns.get("log1p", {}).get("base"), request)
+    obs, var = _frame_table(adata.obs), _frame_table((adata.raw if name == RAW else adata).var)
+    paths = (Path(adata.filename).absolute(),) if adata.isbacked else ()
+    return _dataset("The AnnData", name, counts, stage, obs, var, paths=paths)
+
+
+def read_matrix(matrix: Any, request: Request) -> Dataset:
+    """A pandas frame, or a bare matrix, whose cells and genes are numbered from 0 as anndata numbers them."""
+    labels = (matrix.index, matrix.columns) if hasattr(matrix, "iloc") else map(range, matrix.shape)
+    values = matrix.to_numpy() if hasattr(matrix, "iloc") else matrix
+    name, counts, stage = _choose("The matrix", {"X": lambda: values}, None, request)
+    cells, genes = map(texts, labels)
+    return _dataset("The matrix", name, counts, stage, (cells, {}), (genes, {}))
+
+
+def _choose(place: str, matrices: Matrices, base: float | None, request: Request) -> tuple[str, Counts, Stage]:
+    """The matrix asked for. Otherwise the first that holds counts, and failing that the first that is not centred."""
+    if request.layer is None:
+        names = ["X", *(name for name in matrices if name.lower() in COUNT_LAYERS), RAW]
+    else:
+        names = [RAW if request.layer == "raw" and "raw" not in matrices else request.layer]
+    names = [name for name in names if name in matrices]
+    if not names:
+        remedy = f"Set layer to one of: {', '.join(map(repr, matrices))}." if matrices else "Give one with counts."
+        raise InputError(
+            f"{place} has no {'matrix X' if request.layer is None else f'layer {request.layer!r}'}. {remedy}"
+        )
+    usable = []
+    for name in names:
+        counts = _counts(place if name == "X" else f"{place} ({name})", matrices[name](), request)
+        if stage := judge(counts, request.values, base):
+            if stage.whole or not stage.guessed:
+                return name, counts, stage
+            usable.append((name, counts, stage))
+    if not usable:
+        others = "".join(f", or try layer={name!r}" for name in matrices if name not in names)
+        raise InputError(
+            f"{place} has negative values in {' and '.join(names)}, so it has been scaled or corrected already. "
+            f"Give the counts{others}. eigenaxis.pca(adata.X) takes such values as they are."
+        )
+    return min(usable, key=lambda found: found[0].lower() not in COUNT_LAYERS or found[2].log_base is not None)
+
+
+def _counts(place: str, matrix: Any, request: Request) -> Counts:
+    if hasattr(matrix, "tocsr"):
+        matrix = matrix if matrix.format in ("csr", "csc") else matrix.astype(np.float32).tocsr()
+        layout, shape, arrays = matrix.format, matrix.shape, (matrix.indptr, matrix.indices, matrix.data)
+    elif hasattr(group := getattr(matrix, "group", matrix), "keys"):
+        attributes = dict(group.attrs)
+        layout = texts([attributes.get("encoding-type") or attributes["h5sparse_format"]])[0][:3]
+        shape = checked_shape(place, *attributes["shape" if "shape" in attributes else "h5sparse_shape"])
+        arrays = (group["indptr"][: max(shape) + 2], detached(group["indices"]), detached(group["data"]))
+    elif len(matrix.shape) != 2:
+        raise InputError(f"{place} has shape {matrix.shape}. Give a matrix of cells by genes.")
+    else:
+        checked_shape(place, *matrix.shape)
+        return Dense(place, detached(matrix))
+    if layout == "csr":
+        return Compressed(place, shape, *arrays)
+    by_gene = Compressed(place, (shape[1], shape[0]), *arrays)
+    return transposed(by_gene, request.resources.room() // 8)
+
+
+def _dataset(
+    place: str, name: str, counts: Counts, stage: Stage, obs: Table, var: Table, paths: tuple[Path, ...] = ()
+) -> Dataset:
+    names, columns = var
+    genes = _genes(var)
+    source = name if name in ("X", RAW) else f"layer {name!r}"
+    reason = f"{source} holds {stage}" + (", which were not normalised again" if stage.log_base else "")
+    unusual = name != "X" or not stage.whole
+    return Dataset(place, counts, obs[0], genes, stage, obs[1], columns, paths).noting(
+        Change.of("read", counts.shape[0] * unusual, "cells", reason), renamed(names, genes)
+    )
+
+
+def genes_of(frame: Any) -> Genes:
+    """The genes of an AnnData's var."""
+    return _genes(_frame_table(frame))
+
+
+def _genes(var: Table) -> Genes:
+    names, columns = var
+    by_lower = {column.lower(): read for column, read in columns.items()}
+
+    def first_of(known: tuple[str, ...]) -> Array:
+        found = next((by_lower[column]() for column in known if column in by_lower), names)
+        return np.where(np.equal(found, None) | (found != found), names, found)  # type: ignore[call-overload]
+
+    return Genes.of(names, first_of(ID_COLUMNS), first_of(SYMBOL_COLUMNS))
+
+
+def _frame_table(frame: Any) -> Table:
+    return texts(frame.index), {str(name): partial(_frame_column, column) for name, column in frame.items()}
+
+
+def _frame_column(column: Any) -> Array:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub":
+        return column.to_numpy()
+    if column.dtype.kind in "fiu":
+        return column.to_numpy(np.float64, na_value=np.nan)
+    return np.where(column.isna(), None, texts(column))
+
+
+def _holds(group: Any, key: str) -> bool:
+    """anndata writes None as an array that is marked null."""
+    parts = key.split("/")
+    for depth in range(1, len(parts) + 1):
+        step = "/".join(parts[:depth])
+        if step not in group or group[step].attrs.get("encoding-type") == "null":
+            return False
+    return True
+
+
+def _stored_table(root: Any, key: str, length: int, opened: Opener) -> Table:
+    node = root[key]
+    if hasattr(node, "keys"):
+        index, names = node.attrs.get("_index", "_index"), texts(node.attrs.get("column-order", ())).tolist()
+    else:
+        index, *names = node.dtype.names
+    columns = {name: partial(_reopened_column, opened, key, name, length) for name in names}
+    return texts(_stored_column(root, key, index, length)), columns
+
+
+def _reopened_column(opened: Opener, key: str, name: str, length: int) -> Array:
+    with opened() as root:
+        return _stored_column(root, key, name, length)
+
+
+def _stored_column(root: Any, key: str, name: str, length: int) -> Array:
+    """Tables were records until anndata 0.7, and their categories have had three homes."""
+
+    def read(array: Any, most: int = length) -> Array:
+        if len(array.shape) != 1 or array.shape[0] > most:
+            raise ValueError(f"{key} has more rows than the matrix")
+        return array[:]
+
+    table = root[key]
+    node = table[name] if hasattr(table, "keys") else None
+    if not hasattr(node, "keys"):
+        values = read(table)[name] if node is None else read(node)
+        home = f"uns/{name}_categories" if node is None else f"{key}/__categories/{name}"
+        categories = root[home] if _holds(root, home) else None
+    elif "codes" in node:  # type: ignore[operator]
+        values, categories = read(node["codes"]), node["categories"]  # type: ignore[index]
+    else:
+        values, gaps = read(node["values"]), read(node["mask"])  # type: ignore[index]
+        return np.where(gaps, np.nan, values) if values.dtype.kind in "fiu" else np.where(gaps, None, texts(values))
+    if len(values) != length:
+        raise ValueError(f"{key} has {len(values):,} rows where the matrix has {length:,}")
+    if categories is not None:
+        categories = categories["values"] if hasattr(categories, "keys") else categories
+        return np.append(texts(read(categories, length + 10**7)), None)[values]
+    return values if values.dtype.kind in "fiub" else texts(values)

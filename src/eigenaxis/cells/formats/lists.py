@@ -1,0 +1,38 @@
+"""Text files that list barcodes or genes."""
+
+import csv
+import gzip
+import re
+from pathlib import Path
+from typing import IO
+
+from eigenaxis.errors import InputError
+
+LARGEST_LIST = 2**29
+
+
+def open_bytes(path: Path) -> IO[bytes] | gzip.GzipFile:
+    """Opened through gzip if the content asks for it: browsers unpack such files and keep their names."""
+    with path.open("rb") as file:
+        packed = file.read(2) == b"\x1f\x8b"
+    return gzip.open(path) if packed else path.open("rb")
+
+
+def read_rows(path: Path, largest: int = LARGEST_LIST) -> list[list[str]]:
+    """The fields of each line that is not empty."""
+    from charset_normalizer import from_bytes
+
+    with open_bytes(path) as file:
+        content = file.read(largest + 1)
+    if len(content) > largest:
+        raise InputError(f"{path} holds over {largest:,} bytes, which is too much for its list. Check the file.")
+    decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    if decoded is None or "\0" in (text := str(decoded)):
+        raise InputError(f"{path} is not a text file. Give a list with one name a line, saved as UTF-8.")
+    separator = re.search("\t", text) or re.search("[,;]", text)
+    try:
+        lines = csv.reader(text.splitlines(), delimiter=separator[0] if separator else "\t", strict=True)
+        rows = [[field.strip() for field in line] for line in lines]
+    except csv.Error as error:
+        raise InputError(f"{path}, line {lines.line_num}: {error}. Check the quotation marks.") from error
+    return [row for row in rows if any(row)]

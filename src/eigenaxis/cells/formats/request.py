@@ -1,0 +1,44 @@
+"""What a reader is asked for, and the limits that every reader keeps."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from eigenaxis.cells.counts.sweep import Resources
+from eigenaxis.cells.genes import Genes
+from eigenaxis.errors import InputError
+from eigenaxis.model.changes import Change
+from eigenaxis.runtime.memory import available_memory, format_size
+
+RAW = "raw.X"
+MOST_GENES = 5_000_000
+# A label, the totals and the bookkeeping of one cell.
+CELL_BYTES = 200
+
+
+@dataclass(frozen=True)
+class Request:
+    layer: str | None = None
+    genome: str | None = None
+    values: str = "auto"
+    resources: Resources = Resources()  # noqa: RUF009
+
+
+def checked_shape(place: str, cells: Any, genes: Any) -> tuple[int, int]:
+    """Refuse a stated shape before anything of that size is read."""
+    cells, genes = int(cells), int(genes)
+    if not 0 <= genes <= MOST_GENES or cells < 0:
+        raise InputError(
+            f"{place} has {cells:,} cells and {genes:,} genes, but at most {MOST_GENES:,} genes can be read. "
+            "Check that it is not transposed or damaged."
+        )
+    if cells > 10**6 and cells * CELL_BYTES > (free := available_memory()):
+        raise InputError(
+            f"{place} has {cells:,} cells, whose labels and totals alone need more than the {format_size(free)} "
+            "available. Fit a sample of them, and project the rest in parts."
+        )
+    return cells, genes
+
+
+def renamed(names: Any, genes: Genes) -> Change:
+    repeats = genes.labels[genes.labels != names]
+    return Change.of("renamed", len(repeats), "genes", "the name repeats", repeats)

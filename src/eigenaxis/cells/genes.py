@@ -1,0 +1,86 @@
+"""Gene labels, and how those of two data sets are matched."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.runtime.arrays import Array
+
+_VERSIONED = re.compile(r"^(ENS[A-Z]*\d+)\.\d+$")
+
+
+@dataclass(frozen=True)
+class Genes:
+    """`labels` are unique, and name the genes in results. Where the input has no IDs or symbols, they stand in."""
+
+    labels: Array
+    ids: Array
+    symbols: Array
+
+    def __post_init__(self) -> None:
+        if not (self.labels.ndim == 1 and self.labels.shape == self.ids.shape == self.symbols.shape):
+            raise ValueError("the gene labels, IDs and symbols differ in number")
+
+    @classmethod
+    def of(
+        cls, names: Iterable[Any], ids: Iterable[Any] | None = None, symbols: Iterable[Any] | None = None
+    ) -> "Genes":
+        labels = made_unique(texts(names))
+        return cls(labels, *(labels if other is None else texts(other) for other in (ids, symbols)))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, index: Array) -> "Genes":
+        return Genes(self.labels[index], self.ids[index], self.symbols[index])
+
+    def find(self, others: "Genes") -> Array:
+        """The position here of each of the others, or −1: by ID, else by label, else by symbol."""
+        if np.array_equal(self.labels, others.labels) and np.array_equal(self.ids, others.ids):
+            return np.arange(len(self), dtype=np.int32)
+        found, free = np.full(len(others), -1, np.int32), np.ones(len(self), bool)
+        for own, theirs in zip(self._keys(), others._keys(), strict=True):
+            places = _unambiguous(own)
+            for key, position in _unambiguous(theirs).items():
+                place = places.get(key)
+                if place is not None and found[position] < 0 and free[place]:
+                    found[position], free[place] = place, False
+        return found
+
+    def _keys(self) -> list[list[str]]:
+        ids = self.ids.tolist()
+        return [ids, [_VERSIONED.sub(r"\1", name) for name in ids], self.labels.tolist(), self.symbols.tolist()]
+
+
+def _unambiguous(keys: list[str]) -> dict[str, int]:
+    copies = Counter(keys)
+    return {key: position for position, key in enumerate(keys) if copies[key] == 1}
+
+
+def texts(items: Iterable[Any]) -> Array:
+    """Labels of any type as an array of str objects."""
+    listed = items.tolist() if hasattr(items, "tolist") else list(items)
+    decoded = [item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in listed]
+    return np.array(decoded, object)
+
+
+def made_unique(names: Array) -> Array:
+    """Later copies of a name get -1, -2, ..., as in anndata."""
+    taken = set(names.tolist())
+    if len(taken) == len(names):
+        return names
+    unique = names.copy()
+    copies: dict[str, int] = {}
+    for position, name in enumerate(names):
+        if name in copies:
+            while unique[position] in taken:
+                copies[name] += 1
+                unique[position] = f"{name}-{copies[name]}"
+            taken.add(unique[position])
+        else:
+            copies[name] = 0
+    return unique

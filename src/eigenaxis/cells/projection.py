@@ -1,0 +1,79 @@
+"""New cells, scored on a reference."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from eigenaxis.api.projection import Projection
+from eigenaxis.cells import slots
+from eigenaxis.cells.counts.sweep import Resources
+from eigenaxis.cells.dataset import FILE_COLUMN, Dataset, stack_cells
+from eigenaxis.cells.reference import Query
+from eigenaxis.matrices.inputs import as_matrix
+from eigenaxis.runtime.arrays import Array
+
+if TYPE_CHECKING:
+    from eigenaxis.cells.result import CellsFit
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CellsProjection(Projection):
+    """`overlap` is the share of the reference's genes that the new cells have; the least, for several inputs."""
+
+    fit: "CellsFit"
+    overlap: float
+    total_counts: Array
+    files: Array | None = None
+
+    def write_to(self, adata: Any) -> None:
+        """Fill scanpy's PCA slots of the projected AnnData, with the reference's loadings and variances."""
+        slots.fill_components(adata, self.fit, self.scores[slots.rows_for(adata, self.row_labels)])
+
+    def color_variables(self) -> dict[str, Array]:
+        return ({} if self.files is None else {FILE_COLUMN: self.files}) | {"total counts": self.total_counts}
+
+    def report_findings(self) -> list[str]:
+        return [self._overlap_sentence() + "."]
+
+    def _overlap_sentence(self) -> str:
+        found, genes = self.details["genes_matched"], self.fit.model.n_columns
+        return f"Gene overlap: {found:,} of the reference's {genes:,} genes ({self.overlap:.1%})"
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\n{self._overlap_sentence()}"
+
+
+def project(fit: "CellsFit", datasets: Sequence[Dataset], min_overlap: float, resources: Resources) -> CellsProjection:
+    """Each input is matched to the reference by itself, so a cell scores the same whatever comes with it."""
+    queries = [fit.reference.prepare(dataset, min_overlap, resources) for dataset in datasets]
+    scores = [_scores(fit, query, resources) for query in queries]
+    cells, files = stack_cells(datasets)
+    present = min((query.present for query in queries), key=np.count_nonzero)
+    return CellsProjection(
+        fit=fit,
+        scores=scores[0] if len(scores) == 1 else np.concatenate(scores),
+        row_labels=cells,
+        changes=tuple(change for query in queries for change in query.dataset.changes),
+        details={
+            "gene_overlap": float(present.mean()),
+            "genes_matched": int(present.sum()),
+            "genes_missing": int((~present).sum()),
+            "loadings_covered": np.square(fit.model.axes[present], dtype=np.float64).sum(axis=0),
+        },
+        overlap=float(present.mean()),
+        total_counts=np.concatenate([query.survey.totals for query in queries]),
+        files=files if len(datasets) > 1 else None,
+    )
+
+
+def _scores(fit: "CellsFit", query: Query, resources: Resources) -> Array:
+    model, absent = fit.model, ~query.present
+    matrix = as_matrix(query.matrix, device=resources.device, memory=resources.memory, scheduler=resources.scheduler)
+    scores = model.transform(matrix)
+    if absent.any():
+        # An absent gene was read as zero, and this moves it to the mean.
+        lifted = (model.affine.mean / model.scale)[absent] @ model.axes[absent]
+        scores += (lifted * (model.singular_values > 0)).astype(scores.dtype)
+    return scores

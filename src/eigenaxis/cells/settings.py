@@ -1,0 +1,55 @@
+"""The choices of one analysis, checked before any data is read."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from eigenaxis.cells.formats.request import RAW
+from eigenaxis.cells.selection import FLAVORS
+from eigenaxis.cells.survey import CellFilter
+from eigenaxis.errors import InputError
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """From counts to the analysed matrix. `target_sum` None is the median total, and `n_top_genes` None all genes."""
+
+    target_sum: float | None
+    n_top_genes: int | None
+    flavor: str
+    batch_key: str | None
+    scale: bool
+    max_value: float | None
+    min_cells: int | None
+    cell_filter: CellFilter
+
+    def __post_init__(self) -> None:
+        if self.flavor not in FLAVORS:
+            raise InputError(f"flavor is {self.flavor!r}. Choose from {', '.join(FLAVORS)}.")
+        check_number("target_sum", self.target_sum, 1e-3, 1e12, ", or 'median'")
+        check_number("n_top_genes", self.n_top_genes, 1, otherwise=", or 'all'", whole=True)
+        check_number("max_value", self.max_value, 1e-3, otherwise=", or None for no clipping")
+        for name, bound in (*vars(self.cell_filter).items(), ("min_cells", self.min_cells)):
+            check_number(name, bound, 0)
+
+
+def check_number(
+    name: str, value: Any, least: float, most: float = math.inf, otherwise: str = "", whole: bool = False
+) -> None:
+    """None always passes."""
+    if value is None:
+        return
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral if whole else Real)
+        or not least <= float(value) <= most
+    ):
+        bounds = f"from {least:g}" + (f" to {most:g}" if most < math.inf else "")
+        raise InputError(f"{name} is {value!r}. Give a {'whole ' * whole}number {bounds}{otherwise}.")
+
+
+def chosen_layer(layer: str | None, use_raw: bool) -> str | None:
+    if use_raw and layer is not None:
+        raise InputError("Both layer and use_raw are set. Give one of them.")
+    return RAW if use_raw else layer

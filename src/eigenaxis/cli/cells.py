@@ -1,0 +1,72 @@
+"""eigenaxis cells"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from eigenaxis.cli import options
+from eigenaxis.cli.running import run
+
+
+def _option(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text)
+
+
+def command(
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="h5ad or Zarr, 10x HDF5, or 10x Matrix Market folders.")
+    ],
+    k: options.Count = None,
+    output: options.Output = options.DEFAULT_OUTPUT,
+    layer: Annotated[str | None, _option("NAME", "Read this layer. The default is the first with counts.")] = None,
+    use_raw: Annotated[bool, typer.Option("--use-raw", "--raw", help="Read raw.X.")] = False,
+    genome: Annotated[str | None, _option("NAME", "Read this genome of a 10x file.")] = None,
+    values: Annotated[str, _option("KIND", "What the matrix holds: auto, counts or logged.")] = "auto",
+    target_sum: Annotated[str, _option("N", "Each cell's total after normalising, or median.")] = "1e4",
+    n_top_genes: Annotated[str, _option("N", "How many variable genes to keep, or all.")] = "2000",
+    flavor: Annotated[str, _option("NAME", "How to rank genes: seurat, seurat_v3 or seurat_v3_paper.")] = "seurat",
+    batch_key: Annotated[str | None, _option("NAME", "Rank genes within the groups of this annotation.")] = None,
+    genes: Annotated[Path | None, _option("FILE", "Use the genes listed here, one a line.")] = None,
+    scale: Annotated[bool, typer.Option(help="Give every gene unit variance.")] = True,
+    max_value: Annotated[float, _option("N", "Clip scaled values here; inf for no clipping.")] = 10,
+    min_genes: Annotated[int | None, _option("N", "Drop cells with fewer detected genes.")] = None,
+    max_genes: Annotated[int | None, _option("N", "Drop cells with more detected genes.")] = None,
+    min_counts: Annotated[float | None, _option("N", "Drop cells with a smaller total.")] = None,
+    max_counts: Annotated[float | None, _option("N", "Drop cells with a larger total.")] = None,
+    min_cells: Annotated[int | None, _option("N", "Drop genes detected in fewer cells.")] = None,
+    cluster: Annotated[bool, typer.Option("--cluster", help="Find neighbours and Leiden clusters.")] = False,
+    embed: Annotated[str | None, _option("NAMES", "Any of umap,tsne,diffmap.")] = None,
+    n_neighbors: Annotated[int, _option("N", "Neighbours of each cell in the graph.")] = 15,
+    resolution: Annotated[float, _option("R", "Higher gives more clusters.")] = 1.0,
+    h5ad: Annotated[bool, typer.Option("--h5ad", help="Also write components.h5ad, for scanpy.")] = False,
+    seed: Annotated[int, _option("N", "For all that is random.")] = 0,
+    report: options.Report = True,
+    parquet: options.Parquet = False,
+    threads: options.Threads = None,
+    memory: options.Memory = None,
+    device: options.Device = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Principal components of single cells, from raw counts."""
+
+    def analyse() -> Any:
+        from eigenaxis import cells
+
+        return cells.pca(
+            inputs, options.n_components(k), layer=layer, use_raw=use_raw, genome=genome, values=values,
+            target_sum=_number_or_word(target_sum, float), n_top_genes=_number_or_word(n_top_genes, int),
+            flavor=flavor, batch_key=batch_key, genes=genes and str(genes), scale=scale, max_value=max_value,
+            min_genes=min_genes, max_genes=max_genes, min_counts=min_counts, max_counts=max_counts, min_cells=min_cells,
+            cluster=cluster, embed=embed, n_neighbors=n_neighbors, resolution=resolution, h5ad=h5ad, seed=seed,
+            memory=memory, device=device, scheduler=scheduler,
+        )  # fmt: skip
+
+    run(analyse, [*filter(None, [genes]), *inputs], output, report=report, parquet=parquet, threads=threads)
+
+
+def _number_or_word(text: str, kind: type) -> Any:
+    try:
+        return kind(text)
+    except ValueError:
+        return text.lower()
