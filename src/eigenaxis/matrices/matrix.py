@@ -4,7 +4,7 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine, weighted
 from eigenaxis.matrices.block import Block, DenseBlock
-from eigenaxis.matrices.disk.pages import drop_pages, scratch_array
+from eigenaxis.matrices.disk.pages import drop_pages, scratch_array, store
 from eigenaxis.runtime.arrays import EPS64, Array, DType, even_spans, float_type, spans_of
 from eigenaxis.runtime.memory import budget
 from eigenaxis.runtime.progress import track
@@ -68,10 +68,14 @@ class Matrix(ABC):
             block.tile_bytes = min(block.tile_bytes, self.workspace // (8 * thread_count()))
         return block
 
+    def for_many_passes(self) -> "Matrix":
+        """This matrix, or a copy laid out better for a fit."""
+        return self
+
     def limit_memory(self, size: int) -> None:
         self.memory = size
 
-    def release(self) -> None:
+    def release(self) -> None:  # noqa: B027
         """Free what was kept between passes, such as slabs on a GPU. The matrix stays usable."""
 
     @property
@@ -137,22 +141,27 @@ class Matrix(ABC):
         """About `count` slabs. A storage that has a grain overrides this."""
         return even_spans(self.shape[axis], count)
 
-    def spans(self, axis: int, result_bytes: int = 0) -> list[slice]:
-        """Slabs of equal size, the same number for each worker, that together fit the workspace."""
+    def spans(self, axis: int, result_bytes: int = 0, line_output: int = 0) -> list[slice]:
+        """Slabs of equal size, the same number for each worker, that together fit the workspace.
+
+        A slab's result takes `result_bytes`, and `line_output` more for each of its lines.
+        """
         length, values = self.shape[axis], self.values_held()
         if values < POOL_THRESHOLD and not self.memory:
             return [slice(0, length)]
         workers = self.workers(result_bytes)
         # Slabs get a third of the workspace, or less where their results and the total crowd them.
-        room = min(self.workspace // 3, max(self.workspace * 7 // 8 - 3 * result_bytes, self.workspace // 16))
-        rounds = -(-length * self.line_bytes(axis) // room)
+        room = min(self.workspace // 3, max(self.workspace * 7 // 8 - 5 * result_bytes // 2, self.workspace // 16))
+        rounds = -(-length * (self.line_bytes(axis) + line_output * self.budgeted) // room)
         if workers > 1 or result_bytes < self.workspace // 8:
             rounds = max(rounds, -(-values // (workers * self.slab_values(axis))))
         return self.cut(axis, workers * max(1, int(rounds)))
 
-    def map(self, axis: int, task: Task[Result], step: str, result_bytes: int = 0) -> Iterator[Result]:
+    def map(
+        self, axis: int, task: Task[Result], step: str, result_bytes: int = 0, line_output: int = 0
+    ) -> Iterator[Result]:
         """task(block, span) for each slab, in order. `step` names the work in progress reports."""
-        spans = self.spans(axis, result_bytes)
+        spans = self.spans(axis, result_bytes, line_output)
         if len(spans) == 1:
             return iter([task(self.block(axis, spans[0]), spans[0])])
         results = ordered_map(lambda span: task(self.block(axis, span), span), spans, self.workers(result_bytes))
@@ -165,9 +174,15 @@ class Matrix(ABC):
         step: str,
         result_bytes: int = 0,
         combine: Callable[[Result, Result], Result] = operator.iadd,
+        line_output: int = 0,
     ) -> Result:
         """The results of `map`, combined in order. `combine` is associative and may reuse its left side."""
-        return reduce(combine, self.map(axis, task, step, result_bytes))
+        results = self.map(axis, task, step, result_bytes, line_output)
+        total = next(results)
+        for result in results:
+            total = combine(total, result)
+            del result  # Else it would be held while the next is made.
+        return total
 
     def times(self, axis: int, affine: Affine, thin: Array, step: str) -> Array:
         """A·thin for axis 0 and Aᵀ·thin for axis 1, from slabs in the cheap direction."""
@@ -181,7 +196,7 @@ class Matrix(ABC):
             )
         product = np.empty((self.shape[axis], thin.shape[1]), affine.precision)
         for span, part in self.map(
-            native, lambda block, span: (span, block.times(affine.cut(native, span), thin)), step
+            native, lambda block, span: (span, block.times(affine.cut(native, span), thin)), step, 0, 16 * thin.shape[1]
         ):
             product[span] = part
         return product
@@ -202,15 +217,13 @@ class Matrix(ABC):
         scores = self.empty_scores(axes.shape[1])
 
         def fill(block: Block, span: slice) -> Any:
-            in_place = scores.dtype == affine.precision
+            in_place = scores.dtype == affine.precision and scores.base is None
             product, part = slab_scores(affine, axes, gram, block, span, scores[span] if in_place else None)
             if not in_place:
-                scores[span] = product
-            if scores.base is not None:
-                drop_pages(scores[span])
+                store(scores[span], product)
             return part
 
-        total = self.reduce(ROWS, fill, "Scores", 8 * axes.shape[1] ** 2 * gram)
+        total = self.reduce(ROWS, fill, "Scores", 8 * axes.shape[1] ** 2 * gram, line_output=12 * axes.shape[1])
         return scores, total if gram else None
 
     def rotate(self, scores: Any, rotation: Array) -> Any:
@@ -218,9 +231,8 @@ class Matrix(ABC):
         rotation = weighted(None, rotation, scores.dtype)
         out = scores if rotation.shape[0] == rotation.shape[1] else self.empty_scores(rotation.shape[1])
         for span in spans_of(len(scores), max(1024, 2**17 // max(1, len(rotation)))):
-            out[span] = scores[span] @ rotation
+            store(out[span], scores[span] @ rotation)
             drop_pages(scores[span])
-            drop_pages(out[span])
         return out
 
     def check_scores(self, scores: Any) -> None:

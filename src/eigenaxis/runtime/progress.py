@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import count
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -32,6 +33,11 @@ def report(step: str, done: int, total: int) -> None:
 
 def track(items: Iterable[Item], step: str, total: int) -> Iterator[Item]:
     """Yield the items, and report each as done."""
-    for done, item in enumerate(items, 1):
-        report(step, done, total)
-        yield item
+    counter = count(1)
+
+    def counted(item: Item) -> Item:
+        report(step, next(counter), total)
+        return item
+
+    # Unlike a generator, this holds no item while the next is made.
+    return map(counted, items)

@@ -25,7 +25,7 @@ LEANING = 4
 
 
 class DaskMatrix(ClusterMatrix):
-    """Chunks may be dense, SciPy or pydata sparse, or CuPy. Those that are not whole lines are joined on the workers."""
+    """Chunks may be dense, SciPy or pydata sparse, or CuPy. Any that are not whole lines are joined on workers."""
 
     def __init__(self, array: Any, scheduler: Any = None, device: Any = None) -> None:
         check_layout(array.shape, array.dtype)
@@ -64,7 +64,7 @@ class DaskMatrix(ClusterMatrix):
             (self._lined[axis],) = dask.optimize(array)
         return self._lined[axis]
 
-    def spans(self, axis: int, result_bytes: int = 0) -> list[slice]:
+    def spans(self, axis: int, result_bytes: int = 0, line_output: int = 0) -> list[slice]:
         return self._slabs_of(self._in_lines(axis), axis).spans
 
     def _slabs_of(self, array: Any, axis: int) -> Slabs:
@@ -127,8 +127,8 @@ def _open(axis: int, width: int, device: Any, memory: int | None, chunk: Any, sp
     matrix, length = as_matrix(chunk, device=device, memory=memory), span.stop - span.start
     if (matrix.shape[axis], matrix.shape[1 - axis]) != (length, width):
         raise InputError(
-            f"The Dask array's chunk at {('row', 'column')[axis]} {span.start:,} has shape {matrix.shape}, which is not "
-            "what the array says. Give map_blocks the right chunks, or call compute_chunk_sizes()."
+            f"The Dask array's chunk at {('row', 'column')[axis]} {span.start:,} has shape {matrix.shape}, "
+            "which is not what the array says. Give map_blocks the right chunks, or call compute_chunk_sizes()."
         )
     return matrix.block(axis, slice(0, length))
 

@@ -12,7 +12,7 @@ from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine
 from eigenaxis.matrices.block import Block
 from eigenaxis.matrices.cluster.graph import Pass, Slabs
-from eigenaxis.matrices.disk.pages import drop_pages
+from eigenaxis.matrices.disk.pages import store
 from eigenaxis.matrices.matrix import Matrix, Result, Task, slab_scores
 from eigenaxis.matrices.placed import Placed
 from eigenaxis.runtime.arrays import Array, DType
@@ -69,7 +69,9 @@ class ClusterMatrix(Matrix):
     def workspace(self) -> int:
         return self.memory or self._worker_memory or super().workspace
 
-    def map(self, axis: int, task: Task[Result], step: str, result_bytes: int = 0) -> Iterator[Result]:
+    def map(
+        self, axis: int, task: Task[Result], step: str, result_bytes: int = 0, line_output: int = 0
+    ) -> Iterator[Result]:
         return iter(self._compute(lambda: Pass(self.slabs(axis), task, step)))
 
     def reduce(
@@ -79,6 +81,7 @@ class ClusterMatrix(Matrix):
         step: str,
         result_bytes: int = 0,
         combine: Callable[[Result, Result], Result] = operator.iadd,
+        line_output: int = 0,
     ) -> Result:
         return self._compute(lambda: Pass(self.slabs(axis), task, step).combined(combine))[0]
 
@@ -114,7 +117,7 @@ class SentMatrix(ClusterMatrix, Placed):
         self.connect(scheduler)
         self._sent: dict[int, Slabs] = {}
 
-    def spans(self, axis: int, result_bytes: int = 0) -> list[slice]:
+    def spans(self, axis: int, result_bytes: int = 0, line_output: int = 0) -> list[slice]:
         values, held = self.values_held(), 3 * self.shape[axis] * self.line_bytes(axis)
         count = max(values / self.source.slab_values(axis), held / self.workspace)
         return self.cut(axis, self.cores * (1 + int(count) // self.cores))
@@ -138,8 +141,8 @@ class SentMatrix(ClusterMatrix, Placed):
         scores, total = self.empty_scores(axes.shape[1]), 0
         parts = self.map(ROWS, partial(slab_scores, affine, axes, gram), "Scores")
         for span, (product, part) in zip(self.spans(ROWS), parts, strict=True):
-            scores[span], total = product, total + part
-            drop_pages(scores[span])
+            store(scores[span], product)
+            total += part
         return scores, total if gram else None  # type: ignore[return-value]
 
 

@@ -12,7 +12,7 @@ from eigenaxis.matrices.affine import COLUMNS, ROWS
 from eigenaxis.matrices.ahead import read_ahead
 from eigenaxis.matrices.block import Block, DenseBlock
 from eigenaxis.matrices.disk.mapped import MappedMatrix
-from eigenaxis.matrices.disk.pages import drop_pages, scratch_array
+from eigenaxis.matrices.disk.pages import memmap_of, scratch_array, store
 from eigenaxis.matrices.disk.stored import StoredMatrix
 from eigenaxis.matrices.matrix import Result, Task
 from eigenaxis.runtime.arrays import Array, DType, even_spans
@@ -46,8 +46,8 @@ class ChunkedMatrix(StoredMatrix):
         return np.empty(shape, self.dtype)
 
     def line_bytes(self, axis: int) -> float:
-        # Beside the slabs in work, one waits and one is being read.
-        return super().line_bytes(axis) + self.shape[1 - axis] * self.dtype.itemsize
+        # Beside the slabs in work, one waits, one is ready and one is being read.
+        return 3 * super().line_bytes(axis)
 
     def cut(self, axis: int, count: int) -> list[slice]:
         edges, most = self.edges[axis], -(-self.shape[axis] // count)
@@ -58,8 +58,10 @@ class ChunkedMatrix(StoredMatrix):
             spans += [slice(band.start + part.start, band.start + part.stop) for part in parts]
         return spans
 
-    def map(self, axis: int, task: Task[Result], step: str, result_bytes: int = 0) -> Iterator[Result]:
-        spans = self.spans(axis, result_bytes)
+    def map(
+        self, axis: int, task: Task[Result], step: str, result_bytes: int = 0, line_output: int = 0
+    ) -> Iterator[Result]:
+        spans = self.spans(axis, result_bytes, line_output)
         slabs = read_ahead(lambda span: self.block(axis, span), spans)
         return track(ordered_map(lambda slab: task(*slab), slabs, self.workers(result_bytes)), step, len(spans))
 
@@ -102,8 +104,9 @@ class ChunkedMatrix(StoredMatrix):
         room = self.workspace // 32 // self.dtype.itemsize // (span.stop - span.start)
         for across in _groups(self.edges[1 - axis], room):
             piece = values[_oriented(axis, slice(None), across)]
+            out = piece if memmap_of(piece) is None else self.empty((piece.shape[0], piece.shape[1]))
             try:
-                self.read(*_oriented(axis, span, across), piece)
+                self.read(*_oriented(axis, span, across), out)
             except MemoryError:
                 raise
             except Exception as error:  # Each codec has errors of its own.
@@ -111,7 +114,8 @@ class ChunkedMatrix(StoredMatrix):
                     f"{self.name} cannot be read in {('rows', 'columns')[axis]} {span.start:,} to {span.stop - 1:,}: "
                     f"{error}. Keep the file open and in place, or write it again if it is damaged."
                 ) from error
-            drop_pages(piece)
+            if out is not piece:
+                store(piece, out)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_lock": None, "_staged": None}

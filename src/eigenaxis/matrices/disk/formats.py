@@ -9,6 +9,7 @@ import numpy as np
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.disk.chunked import ChunkedMatrix, regular_edges
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.threads import thread_count
 
 # A contiguous dataset can be cut anywhere. Cuts this far apart keep reads efficient and the list of edges short.
 CONTIGUOUS_VALUES = 2**12
@@ -81,10 +82,18 @@ class ParquetMatrix(ChunkedMatrix):
                 f"These columns of {self.name} do not hold numbers: {', '.join(map(repr, text[:8]))}. "
                 "Use eigenaxis.table.pca, which takes them as labels."
             )
+        if kinds and all(map(types.is_signed_integer, kinds)) and self._has_no_nulls():
+            return np.dtype(np.int64)  # Large values, such as nanoseconds, keep all their digits.
         single = any(map(types.is_floating, kinds)) and all(
             kind.bit_width <= (32 if types.is_floating(kind) else 16) for kind in kinds
         )
         return np.dtype(np.float32 if single else np.float64)
+
+    def _has_no_nulls(self) -> bool:
+        names, groups = set(self.names), map(self.metadata.row_group, self.groups)
+        chunks = (group.column(index) for group in groups for index in range(group.num_columns))
+        counts = (getattr(chunk.statistics, "null_count", None) for chunk in chunks if chunk.path_in_schema in names)
+        return all(count == 0 for count in counts)
 
     def empty(self, shape: tuple[int, int]) -> Array:
         return np.empty(shape, self.dtype, order="F")
@@ -93,13 +102,20 @@ class ParquetMatrix(ChunkedMatrix):
         import pyarrow.parquet
 
         edges, names = self.edges[0], self.names[columns]
-        kind = pyarrow.from_numpy_dtype(self.dtype)
         with pyarrow.parquet.ParquetFile(self.name, metadata=self.metadata, pre_buffer=False) as file:
             for band in range(np.searchsorted(edges, rows.start, "right") - 1, np.searchsorted(edges, rows.stop)):
                 start, stop = max(rows.start, edges[band]), min(rows.stop, edges[band + 1])
-                table = file.read_row_group(self.groups[band], names, use_threads=False)
+                table = file.read_row_group(self.groups[band], names, use_threads=thread_count() > 1)
                 table = table.slice(start - edges[band], stop - start)
                 for position, name in enumerate(names):
-                    column = table.column(name)
-                    column = column if column.type == kind else column.cast(kind, safe=False)
-                    out[start - rows.start : stop - rows.start, position] = column.to_numpy()
+                    parts = [_numbers(part) for part in table.column(name).chunks]
+                    np.concatenate(parts, out=out[start - rows.start : stop - rows.start, position], casting="unsafe")
+
+
+def _numbers(column: Any) -> Array:
+    from pyarrow import types
+
+    if types.is_boolean(column.type) or types.is_decimal(column.type):
+        column = column.cast("float64", safe=False)
+    # to_numpy imports pandas, which takes more time and memory than a small budget has.
+    return column.to_numpy(zero_copy_only=False) if column.null_count else np.from_dlpack(column)

@@ -2,6 +2,7 @@
 
 import os
 import weakref
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,12 @@ import numpy as np
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import COLUMNS, ROWS
 from eigenaxis.matrices.block import Block, DenseBlock
-from eigenaxis.matrices.disk.pages import drop_pages, memmap_of, read_pages_ahead
+from eigenaxis.matrices.disk.pages import backing_path, descriptor, drop_pages, file_offset, memmap_of, read_pages_ahead
 from eigenaxis.matrices.disk.stored import StoredMatrix
 from eigenaxis.runtime.arrays import Array, spans_of
+
+# From this distance between runs, a read for each is cheaper than mapping what lies between.
+SKIPPED_BYTES = 2**15
 
 
 class MappedMatrix(StoredMatrix):
@@ -43,25 +47,37 @@ class MappedMatrix(StoredMatrix):
         return block
 
     def _gather(self, runs: Array) -> Array:
-        """A copy of short runs that lie all over the file. Each maps far more than itself, so few are held at once."""
+        """A copy of short runs that lie all over the file. Touching one maps far more than itself."""
         copy = np.empty(runs.shape, self.dtype)
-        for span in spans_of(len(runs), max(1, self.workspace // 32 // abs(runs.strides[0]))):
+        if runs[0].flags.c_contiguous and runs.strides[0] >= SKIPPED_BYTES and self._descriptor is not None:
+            start, step = file_offset(runs, self._owner), runs.strides[0]
+            for index, run in enumerate(copy.view(np.uint8)):
+                if os.preadv(self._descriptor, [run], start + index * step) < len(run):
+                    run.view(self.dtype)[:] = runs[index]
+            return copy
+        for span in spans_of(len(runs), max(1, self.workspace // 32 // max(1, abs(runs.strides[0])))):
             copy[span] = runs[span]
             drop_pages(runs[span])
         return copy
 
     @property
+    def _owner(self) -> Any:
+        return memmap_of(self.array)
+
+    @cached_property
+    def _descriptor(self) -> int | None:
+        return None if self._owner is None else descriptor(self._owner, self)
+
+    @property
     def portable(self) -> bool:
-        owner = memmap_of(self.array)
-        return owner is not None and owner.mode != "c" and os.path.isfile(owner.filename or "")
+        return self._owner is not None and backing_path(self._owner) is not None
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process maps the file again, if it has a name, and is not sent the values."""
-        owner = memmap_of(self.array)
-        if owner is None or not self.portable:
-            return self.__dict__
-        offset = self.array.ctypes.data - owner.ctypes.data + owner.offset
-        return self.__dict__ | {"array": (os.fspath(owner.filename or ""), offset, self.array.strides)}
+        state = {name: value for name, value in self.__dict__.items() if name != "_descriptor"}
+        if self.portable:
+            state["array"] = backing_path(self._owner), file_offset(self.array, self._owner), self.array.strides
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__ = state

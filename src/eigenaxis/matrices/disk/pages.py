@@ -3,8 +3,10 @@
 import mmap
 import os
 import tempfile
+import weakref
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -17,6 +19,10 @@ from eigenaxis.runtime.memory import format_size
 HUGE_PAGE = 2**21
 
 
+class _Scratch(np.memmap):
+    file: IO[bytes]
+
+
 def memmap_of(array: Any) -> np.memmap | None:
     """The memmap that opened the file behind `array`, which may be any view of it."""
     while isinstance(array, np.ndarray):
@@ -24,6 +30,48 @@ def memmap_of(array: Any) -> np.memmap | None:
             return array
         array = array.base
     return None
+
+
+def file_offset(view: Array, owner: np.memmap) -> int:
+    return view.ctypes.data - owner.ctypes.data + owner.offset
+
+
+def backing_path(owner: np.memmap) -> str | None:
+    """A path at which the memmap's values can be read. None if it has private changes, or its file was replaced."""
+    if owner.mode == "c" or not os.path.isfile(path := os.path.realpath(owner.filename or "")):
+        return None
+    with suppress(OSError):  # Only Linux says which file is mapped now.
+        for line in Path("/proc/self/maps").read_bytes().splitlines():
+            low, high = (int(end, 16) for end in line.partition(b" ")[0].split(b"-"))
+            if low <= owner.ctypes.data < high:
+                return path if line.endswith(b" " + os.fsencode(path)) else None
+    return path
+
+
+def descriptor(owner: np.memmap, holder: object) -> int | None:
+    """The memmap's file, open for positioned reads while `holder` lives, if that can be had."""
+    if not hasattr(os, "preadv"):
+        return None
+    if isinstance(owner, _Scratch):
+        return owner.file.fileno()
+    if (path := backing_path(owner)) is None:
+        return None
+    opened = os.open(path, os.O_RDONLY)
+    weakref.finalize(holder, os.close, opened)
+    return opened
+
+
+def store(view: Array, values: Array) -> None:
+    """view[...] = values. A scratch array gets them by a plain write, which is ten times as fast as page faults."""
+    owner = memmap_of(view)
+    if isinstance(owner, _Scratch) and view.flags.forc and hasattr(os, "pwrite"):
+        flat = values.astype(view.dtype, copy=False).ravel("C" if view.flags.c_contiguous else "F").view(np.uint8)
+        written = 0
+        while written < len(flat):
+            written += os.pwrite(owner.file.fileno(), flat[written:].data, file_offset(view, owner) + written)
+    else:
+        view[...] = values
+        drop_pages(view)
 
 
 def drop_pages(view: Array) -> None:
@@ -60,13 +108,16 @@ def scratch_array(shape: tuple[int, ...], dtype: DType) -> Array:
     if not size:
         return np.zeros(shape, dtype)
     try:
-        with tempfile.TemporaryFile() as file:
-            # A write to a mapped hole on a full disk would kill the process, so the space is claimed now.
-            if hasattr(os, "posix_fallocate"):
-                os.posix_fallocate(file.fileno(), 0, size)
-            return np.asarray(np.memmap(file, dtype, "r+", shape=shape))
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        # A write to a mapped hole on a full disk would kill the process, so the space is claimed now.
+        if hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(file.fileno(), 0, size)
+        owner = _Scratch(file, dtype, "r+", shape=shape)
     except OSError as error:
         raise InputError(
             f"{format_size(size)} of temporary space cannot be had in {tempfile.gettempdir()}: {error.strerror}. "
             "Set TMPDIR to a folder with room, ask for fewer components, or allow more memory."
         ) from error
+    owner.file = file
+    weakref.finalize(owner, file.close)
+    return np.asarray(owner)

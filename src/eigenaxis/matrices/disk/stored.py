@@ -25,9 +25,5 @@ class StoredMatrix(Matrix):
     def cut_seconds(self, axis: int) -> float:
         return 0.0
 
-    def line_bytes(self, axis: int) -> float:
-        # Scores are made slab by slab too, and in float64 may outweigh the slab itself.
-        return self.shape[1 - axis] * max(self.dtype.itemsize, 8)
-
     def slab_values(self, axis: int) -> int:
         return min(max(SLAB_BYTES // self.dtype.itemsize, SLAB_LINES * self.shape[1 - axis]), super().slab_values(axis))

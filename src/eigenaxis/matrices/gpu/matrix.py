@@ -51,7 +51,9 @@ class DeviceMatrix(Matrix):
         block.tile_bytes = min(TILE_BYTES, self.room // 32)
         return block
 
-    def map(self, axis: int, task: Task[Result], step: str, result_bytes: int = 0) -> Iterator[Result]:
+    def map(
+        self, axis: int, task: Task[Result], step: str, result_bytes: int = 0, line_output: int = 0
+    ) -> Iterator[Result]:
         products = Products(self.device, self.split)
         with _reporting_exhaustion(self.device):
             for block, span in track(self.slabs(axis), step, len(self.spans(axis))):
@@ -109,7 +111,7 @@ class UploadedMatrix(DeviceMatrix, Placed):
     def fits(self) -> bool:
         return self._value_bytes * self.values_held() <= self.room // 2
 
-    def spans(self, axis: int, result_bytes: int = 0) -> list[slice]:
+    def spans(self, axis: int, result_bytes: int = 0, line_output: int = 0) -> list[slice]:
         # One slab is in work, one waits and one is being read, on the host as on the device.
         on_device = self._value_bytes * self.values_held() / min(SLAB_BYTES, self.room // 8)
         on_host = 4 * self.shape[axis] * self.line_bytes(axis) / self.workspace

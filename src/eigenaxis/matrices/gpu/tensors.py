@@ -43,7 +43,7 @@ class TensorMatrix(DeviceMatrix):
     def slabs(self, axis: int) -> Iterator[tuple[TensorBlock, slice]]:
         return ((self._slab(axis, span), span) for span in self.spans(axis))
 
-    def spans(self, axis: int, result_bytes: int = 0) -> list[slice]:
+    def spans(self, axis: int, result_bytes: int = 0, line_output: int = 0) -> list[slice]:
         # The host waits for the device once a slab, so those that need no copy are large.
         return self.cut(axis, 1 + self.nbytes // (SLAB_BYTES * (16 if self.tensor.device == self.device else 1)))
 
@@ -113,7 +113,7 @@ class SparseTensorMatrix(TensorMatrix):
     def nbytes(self) -> int:
         return 1 + self.values_held() * (self.tensor.element_size() + 4)
 
-    def spans(self, axis: int, result_bytes: int = 0) -> list[slice]:
+    def spans(self, axis: int, result_bytes: int = 0, line_output: int = 0) -> list[slice]:
         return self.cut(axis, 1 + self.nbytes // SLAB_BYTES)
 
     def release(self) -> None:
