@@ -23,7 +23,9 @@ def test_hard_inputs(kind, storage, shape):
 
 
 @pytest.mark.parametrize("kind", HARD_INPUTS)
-@pytest.mark.parametrize(("storage", "solver"), [("dense", "krylov"), ("csr", "krylov"), ("dense", "randomized")])
+@pytest.mark.parametrize(
+    ("storage", "solver"), [("dense", "covariance"), ("dense", "krylov"), ("csr", "krylov"), ("dense", "randomized")]
+)
 def test_hard_inputs_large_enough_to_iterate(kind, storage, solver):
     X = HARD_INPUTS[kind](330, 300)
     assert_contract(ea.pca(STORAGES[storage](X), 24, solver=solver), X)

@@ -134,7 +134,7 @@ class PCA(GaussianModel, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         model, found = search.run()
         self._publish(model)
         self._batches, self._rounding, self.n_samples_seen_ = None, matrix.rounding, model.n_rows
-        self._scatter = search.scatter() if model.residual_norm and model.n_columns <= _RESUMABLE_COLUMNS else None
+        self._scatter = search.scatter if model.residual_norm and model.n_columns <= _RESUMABLE_COLUMNS else None
         return matrix.rotate(found, np.diag(_reciprocal(model.deviations))) if scores and self.whiten else found
 
     def _wanted(self, shape: tuple[int, int]) -> int | CountRule:

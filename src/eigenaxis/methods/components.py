@@ -156,3 +156,11 @@ def _finish(
     if rotation is not None:
         draft.scores = view.matrix.rotate(draft.scores, rotation)
     return draft
+
+
+def tied_values(values: Array, following: float, tolerance: Tolerance) -> Array:
+    """Marks the values that a neighbour, or the one that follows them, equals within the tolerance."""
+    close = np.concatenate([values[1:], [following]])[: len(values)] >= (1 - 2 * tolerance.variance) * values
+    if np.count_nonzero(close):
+        close[1:] |= close[:-1].copy()
+    return close

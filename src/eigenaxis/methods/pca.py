@@ -8,10 +8,12 @@ import numpy as np
 
 from eigenaxis.errors import ConvergenceError, InputError
 from eigenaxis.matrices.affine import ROWS
+from eigenaxis.matrices.dense import DenseMatrix
 from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.matrices.view import Preparation, Side, View
-from eigenaxis.methods.components import Components, components, principal_axes
+from eigenaxis.methods.components import Components, components, principal_axes, tied_values
 from eigenaxis.methods.counts import CountRule
+from eigenaxis.methods.small import small_decomposition
 from eigenaxis.model.decomposition import Accuracy, Decomposition, Spectrum
 from eigenaxis.runtime.arrays import EPS64, FLOAT32, Array, DType, float_type
 from eigenaxis.solvers.choice import Route, choose, precisions
@@ -49,6 +51,8 @@ class Search:
     count: int = 0
     view: View | None = None
     routes: list[Route] = field(default_factory=list)
+    scatter: Array | None = None
+    """AᵀA, if the answer came from it."""
 
     def run(self) -> tuple[Decomposition, Any]:
         matrix, weights = self.matrix, self.preparation.row_weights
@@ -60,15 +64,25 @@ class Search:
         self.count = self.wanted if isinstance(self.wanted, int) else min(FIRST_GUESS, *matrix.shape)
         # NaN and overflow are found in the moments, where they get a message or a remedy.
         with np.errstate(all="ignore"):
+            if result := self._attempt_small():
+                return result
+            self.matrix = matrix.for_many_passes()
             for precision in precisions(matrix, self.solver, self.tolerance):
                 if result := self._attempt(precision):
                     return result
         raise AssertionError("the last resort is exact")
 
-    def scatter(self) -> Array | None:
-        """AᵀA, if the answer came from it."""
-        usable = self.view and self.view.gain == 1 and self.routes[-1].solver == "covariance"
-        return self.view.grams.get(ROWS) if self.view and usable else None
+    def _attempt_small(self) -> tuple[Decomposition, Any] | None:
+        matrix, preparation = self.matrix, self.preparation
+        plain = preparation.center and preparation.row_weights is None and preparation.column_weights is None
+        if not (plain and self.solver == "auto" and type(matrix) is DenseMatrix and isinstance(self.wanted, int)):
+            return None
+        if matrix.memory or not (
+            found := small_decomposition(matrix.array, self.wanted, preparation.scale, self.tolerance)
+        ):
+            return None
+        model, scores, self.scatter = found
+        return model, scores if self.scores else None
 
     def _attempt(self, precision: DType | None) -> tuple[Decomposition, Any] | None:
         while True:
@@ -85,22 +99,32 @@ class Search:
                 return None  # The rule cannot tell at this precision.
             if count is not None:
                 break
-        # A column that is only rounding noise makes a null component, which must not displace a real one.
-        spare = 0
-        if count < view.rank:
-            noisy = view.live & (view.norms <= 2 * self.matrix.rounding * view.stored_norms)
-            spare = min(int(np.count_nonzero(noisy)), view.rank - count)
-        if min(count + spare, view.rank) > max(self.count, pairs.vectors.shape[1]):
-            self.count = count + spare
-            if (pairs := self._solve(side, self.count)) is None:
+        spare, real = self._noise_columns(view, count), -1
+        while True:
+            if min(count + spare, view.rank) > max(self.count, pairs.vectors.shape[1]):
+                self.count = count + spare
+                if (pairs := self._solve(side, self.count)) is None:
+                    return None
+            if (found := components(side, pairs, count + spare, self.tolerance, self.scores)) is None:
                 return None
-        found = components(side, pairs, count + spare, self.tolerance, self.scores)
-        if found is None:
-            return None
+            # Such a column can also leak into its neighbours in the spectrum, and make them null too.
+            before, real = real, int(np.count_nonzero(found.values))
+            if not spare or real >= count or real == before or count + spare == view.rank:
+                break
+            spare = min(2 * spare + count - real, view.rank - count)
         model = self._model(side, pairs, found, count)
+        if model.accuracy.solver == "covariance" and view.gain == 1:
+            self.scatter = view.grams[ROWS]
         if not self.scores:
             return model, None
         return model, self.matrix.rotate(found.scores, np.eye(count + spare, count)) if spare else found.scores
+
+    def _noise_columns(self, view: View, count: int) -> int:
+        """Columns that are only rounding noise. Each makes a null component, which must not displace a real one."""
+        if count >= view.rank:
+            return 0
+        noisy = view.live & (view.norms <= 2 * self.matrix.rounding * view.stored_norms)
+        return min(int(np.count_nonzero(noisy)), view.rank - count)
 
     def _side(self, precision: DType | None) -> Side:
         last = self.routes[-1] if self.routes else None
@@ -219,10 +243,3 @@ def _spectrum(view: View, pairs: Eigenpairs, leading: Array | None = None, rest:
         view.live_count,
         view.rank,
     )
-
-
-def tied_values(values: Array, following: float, tolerance: Tolerance) -> Array:
-    close = np.concatenate([values[1:], [following]])[: len(values)] >= (1 - 2 * tolerance.variance) * values
-    if np.count_nonzero(close):
-        close[1:] |= close[:-1].copy()
-    return close

@@ -89,16 +89,26 @@ class Decomposition:
     spectrum: Spectrum
     accuracy: Accuracy
 
-    def __post_init__(self) -> None:
+    def check_loaded(self) -> None:
+        """Raise ValueError unless the parts fit together, since compiled kernels trust their shapes."""
         columns, count = self.axes.shape
         affine, accuracy = self.affine, self.accuracy
-        by_column = (self.mean, self.scale, self.column_weights, self.column_norms)
-        for vector in (*by_column, affine.unit, affine.shift, affine.rest, affine.scale, affine.offset):
-            if vector is not None and vector.shape != (columns,):
-                raise ValueError(f"a vector has shape {vector.shape} where there are {columns} columns")
-        for vector in (self.singular_values, accuracy.variance_error, accuracy.residual, accuracy.tied):
-            if vector.shape != (count,):
-                raise ValueError(f"a vector has shape {vector.shape} where there are {count} components")
+        by_column = [self.mean, self.scale, self.column_weights, self.column_norms]
+        by_column += [affine.unit, affine.shift, affine.rest, affine.scale, affine.offset]
+        by_component = [self.singular_values, accuracy.variance_error, accuracy.residual, accuracy.tied]
+        for length, vectors in ((columns, by_column), (count, by_component)):
+            if any(
+                vector is not None and (vector.shape != (length,) or vector.dtype.kind not in "fb")
+                for vector in vectors
+            ):
+                raise ValueError(f"a vector does not hold the {length} numbers that it should")
+        if (
+            self.axes.dtype.kind != "f"
+            or not np.isfinite(self.axes).all()
+            or affine.rows is not None
+            or self.n_rows < 2
+        ):
+            raise ValueError("its components are not those of a fit")
 
     @property
     def n_rows(self) -> int:

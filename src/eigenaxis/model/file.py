@@ -86,7 +86,10 @@ class Saved:
             return np.dtype({"float32": np.float32, "float64": np.float64}[value])
         if isinstance(kind, type) and dataclasses.is_dataclass(kind):
             hints = typing.get_type_hints(kind)
-            return kind(**{name: self._decode(item, hints[name]) for name, item in value.items()})
+            part = kind(**{name: self._decode(item, hints[name]) for name, item in value.items()})
+            if hasattr(part, "check_loaded"):
+                part.check_loaded()
+            return part
         if origin is tuple and arguments and arguments[-1] is not ...:
             return tuple(self._decode(item, part) for item, part in zip(value, arguments, strict=True))
         if origin in (list, tuple):

@@ -79,7 +79,7 @@ def _last_resort(matrix: Matrix, count: int, tolerance: Tolerance, short: int) -
 def _burden(matrix: Matrix, count: int, tolerance: Tolerance, route: Route) -> tuple[float, float]:
     """Routes that fit the workspace come first, and among those the quickest."""
     needed = _bytes(matrix, count, route)
-    result = 8 * count * sum(matrix.shape)
+    result = 8 * count * (matrix.shape[1] if matrix.budgeted else sum(matrix.shape))
     return needed if needed > matrix.workspace + 4 * result else 0, _seconds(matrix, count, tolerance, route)
 
 
@@ -108,7 +108,7 @@ def _bytes(matrix: Matrix, count: int, route: Route) -> int:
     if route.solver == "svd":
         return 48 * size * min(matrix.shape)
     if route.solver in ("covariance", "gram"):
-        return (40 if 8 * count > size else 8 + 2 * route.precision.itemsize) * size**2
+        return (40 if 8 * count > size else (20 if matrix.budgeted else 12) + route.precision.itemsize) * size**2
     return 14 * size * min(size, basis_size(count, block_size(count)))
 
 

@@ -23,6 +23,7 @@ class Operator:
     trace:    tr S, needed only for the estimate of the remaining Σλ².
     rounding: the absolute error that rounded products may put into an eigenvalue.
     seconds:  the rough cost of one product with 16 vectors, which sets how often convergence is tested.
+    start:    guesses for the leading vectors, which take the place of random ones in the first block.
     """
 
     apply: Callable[[Array], Array]
@@ -30,6 +31,7 @@ class Operator:
     trace: float = 0.0
     rounding: float = 0.0
     seconds: float = 1.0
+    start: Array | None = None
 
 
 def block_size(count: int) -> int:
@@ -61,10 +63,13 @@ def upkeep_seconds(size: int, basis: int, block: int) -> float:
 class _Basis:
     """Orthonormal Q with H = QᵀSQ, such that S·Q = Q·H + fresh·coupling·(the last block's rows)."""
 
-    def __init__(self, size: int, limit: int, block: int, rng: np.random.Generator) -> None:
+    def __init__(self, operator: Operator, limit: int, block: int, rng: np.random.Generator) -> None:
+        size, first = operator.size, rng.standard_normal((operator.size, block))
+        if operator.start is not None:
+            first[:, : operator.start.shape[1]] = operator.start[:, :block]
         self.vectors, self.projected = np.empty((size, limit), order="F"), np.zeros((limit, limit))
         self.block, self.rng, self.filled = block, rng, 0
-        self.fresh = orthonormalize(rng.standard_normal((size, block)))
+        self.fresh = orthonormalize(first)
 
     def append(self, image: Array) -> None:
         """Take in the fresh block, given S·fresh, and make the next."""
@@ -105,7 +110,7 @@ def _lanczos(operator: Operator, count: int, block: int, tolerance: Tolerance, r
     limit = basis_size(count, block)
     upkeep = upkeep_seconds(operator.size, limit, block)
     with brief_blas_work(upkeep):
-        basis = _Basis(operator.size, limit, block, rng)
+        basis = _Basis(operator, limit, block, rng)
     probes, untested_seconds, lowest = basis.fresh, 0.0, np.inf
     for step in range(MAX_STEPS):
         image = operator.apply(basis.fresh)
