@@ -1,0 +1,131 @@
+"""Paths and xarray objects as lazily read datasets."""
+
+import glob
+import math
+import os
+import threading
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.errors import InputError
+from eigenaxis.runtime.extras import require
+from eigenaxis.runtime.memory import format_size
+
+NETCDF_LOCK = threading.RLock()
+"""The NetCDF library is not thread-safe, and xarray guards only some of its calls."""
+
+# Values stay as stored, so that packed ones are unpacked in float64, and none is kept after it is read.
+_AS_STORED = {"mask_and_scale": False, "decode_times": False, "decode_timedelta": False, "cache": False}
+_ZARR_MARKS = ("zarr.json", ".zgroup")
+# Deflate shrinks data 1,032 times at most.
+MOST_COMPRESSION = 2000
+
+
+@dataclass(frozen=True)
+class Opened:
+    """`label` names the input in messages. `chosen` is the variable, where the user gave an array."""
+
+    label: str
+    dataset: Any
+    from_file: bool = False
+    chosen: str | None = None
+
+
+@contextmanager
+def opened(source: Any) -> Iterator[list[Opened]]:
+    """Open paths, patterns, datasets and arrays. A file that is read after the block ends opens again by itself."""
+    xarray = require("xarray", "climate")
+    if isinstance(source, Mapping) and not isinstance(source, xarray.Dataset):
+        source = [item.rename(name) if isinstance(item, xarray.DataArray) else item for name, item in source.items()]
+    items = list(source) if isinstance(source, list | tuple | Iterator) else [source]
+    if not items:
+        raise InputError("No input was given. Give NetCDF files, a Zarr store or xarray objects.")
+    inputs = []
+    with ExitStack() as files:
+        for number, item in enumerate(items, 1):
+            suffix = str(number) if len(items) > 1 else ""
+            if isinstance(item, xarray.DataArray):
+                name = f"field{suffix}" if item.name is None or item.name in item.coords else str(item.name)
+                inputs.append(Opened(f"DataArray {suffix}".strip(), item.to_dataset(name=name), chosen=name))
+            elif isinstance(item, xarray.Dataset):
+                inputs.append(Opened(f"Dataset {suffix}".strip(), item))
+            elif isinstance(item, str | os.PathLike):
+                for path in _paths(Path(item).expanduser()):
+                    inputs.append(Opened(str(path), dataset := _open(path), from_file=True))
+                    files.callback(_close, dataset)
+            else:
+                raise InputError(
+                    f"The input is a {type(item).__name__}, which has no time axis or grid. Give NetCDF files, "
+                    "a Zarr store or xarray objects, or use eigenaxis.pca for a plain matrix."
+                )
+        yield inputs
+
+
+def _paths(path: Path) -> list[Path]:
+    if path.is_file() or _is_zarr(path):
+        return [path]
+    found = path.glob("*.nc") if path.is_dir() else map(Path, glob.glob(str(path)))
+    if paths := sorted(found):
+        return paths
+    problem = "is neither a Zarr store nor a folder of .nc files" if path.is_dir() else "does not exist"
+    raise InputError(f"{path} {problem}. Check the path.")
+
+
+def _is_zarr(path: Path) -> bool:
+    return any((path / mark).is_file() for mark in _ZARR_MARKS)
+
+
+def _open(path: Path) -> Any:
+    xarray, zarr = require("xarray", "climate"), _is_zarr(path)
+    require("zarr" if zarr else "netCDF4", "climate")
+    try:
+        with NETCDF_LOCK, warnings.catch_warnings(action="ignore"):
+            dataset = xarray.open_dataset(
+                path.absolute(), engine="zarr" if zarr else "netcdf4", create_default_indexes=False, **_AS_STORED
+            )
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
+        raise InputError(
+            f"{path} cannot be read as {'Zarr' if zarr else 'NetCDF'} ({getattr(error, 'strerror', None) or error}). "
+            "Copy it again if it is damaged. Unpack an archive, and convert GRIB with `cdo -f nc copy`."
+        ) from error
+    if not zarr:
+        _check_size(path, dataset)
+    return dataset
+
+
+def _close(dataset: Any) -> None:
+    with NETCDF_LOCK:
+        dataset.close()
+
+
+def _check_size(path: Path, dataset: Any) -> None:
+    """The NetCDF library reads zeros past the end of a classic file, and fill values where nothing was written."""
+    with path.open("rb") as file:
+        classic = file.read(3) == b"CDF"
+    size = path.stat().st_size
+    declared = sum(math.prod(item.shape) * item.dtype.itemsize for item in dataset.variables.values())
+    if size < (declared + _least_header(dataset) if classic else (declared - 10**9) / MOST_COMPRESSION):
+        _close(dataset)
+        raise InputError(
+            f"{path} is truncated or was never filled: it has {size:,} bytes, too few for its header and "
+            f"{format_size(declared)} of values. Copy or write it again."
+        )
+
+
+def _least_header(dataset: Any) -> int:
+    """Bytes of a classic header: names and attribute values, each padded to four bytes, and 4-byte counts."""
+
+    def padded(item: Any) -> int:
+        return 4 + -(-(len(item) if isinstance(item, str) else np.asarray(item).nbytes) // 4) * 4
+
+    def attributes(owner: Any) -> int:
+        return 8 + sum(padded(name) + 4 + padded(value) for name, value in owner.attrs.items())
+
+    variables = sum(padded(name) + 16 + 4 * item.ndim + attributes(item) for name, item in dataset.variables.items())
+    return 24 + sum(padded(name) + 4 for name in dataset.sizes) + attributes(dataset) + variables

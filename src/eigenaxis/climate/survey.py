@@ -1,0 +1,128 @@
+"""The first pass over a field: which cells have values, their climatology, and the spread of what is left."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigenaxis.climate.anomalies import Part
+from eigenaxis.climate.climatology import Climatology, Fitter, Terms
+from eigenaxis.climate.holding import Room, Table
+from eigenaxis.climate.variables import Variable
+from eigenaxis.errors import InputError
+from eigenaxis.runtime.arrays import EPS64, Array, spans_of
+from eigenaxis.runtime.progress import track
+from eigenaxis.runtime.threads import ordered_map
+
+PIECE_BYTES = 2**22
+# Numbers that archives use for missing values, often without saying so.
+SENTINELS = np.array([99.99, 999, 999.9, 999.99, 9999, 9999.9, 99999, 32767, 32768, 9.99e8])
+HUGE = 9e19
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`by_cell` and `by_step` count the values present. The rest describes the kept `cells`.
+
+    means, norms: the mean of a cell's anomalies, and their norm about it. A norm that is only rounding is zero.
+    gaps:         how many of its steps have no anomaly.
+    """
+
+    by_cell: Array
+    by_step: Array
+    cells: Array
+    climatology: Climatology
+    means: Array
+    norms: Array
+    gaps: Array
+
+
+def survey(
+    variable: Variable, table: Table, steps: Array, fitter: Fitter, inside: Array, least: int, room: Room
+) -> Survey:
+    """Survey those `steps` of the table. A cell is kept if it is `inside` and has at least `least` values."""
+    from eigenaxis.climate.kernels import census
+
+    def measure(raw: Array, first: int) -> Survey:
+        count = raw.shape[1]
+        lows, highs = np.full(count, np.inf, raw.dtype), np.full(count, -np.inf, raw.dtype)
+        by_cell, by_step = np.zeros(count, np.int32), np.empty(len(steps), np.int32)
+        census(raw, steps, lows, highs, by_cell, by_step, np.empty(count, raw.dtype))
+        cells = np.flatnonzero((by_cell >= least) & inside[first : first + count])
+        lows, highs = lows[cells].astype(np.float64), highs[cells].astype(np.float64)
+        _refuse_marks(variable, raw, first, cells, lows, highs)
+        found = _fitted(raw, steps, cells, fitter, lows, highs, bool((by_cell[cells] < len(steps)).any()))
+        return Survey(by_cell, by_step, cells + first, *found)
+
+    def read(span: slice) -> Survey:
+        raw = table[slice(0, rows), span]
+        return _joined([measure(raw[:, piece], span.start + piece.start) for piece in spans_of(raw.shape[1], width)])
+
+    rows, columns = table.shape
+    width = max(1, min(max(PIECE_BYTES // (8 * rows), 128), room.read_bytes // (16 * rows)))
+    spans = spans_of(columns, max(width, room.read_bytes // (table.dtype.itemsize * rows * width) * width))
+    with np.errstate(all="ignore"):
+        return _joined(list(track(ordered_map(read, spans, len(spans)), "Climatology", len(spans))))
+
+
+def _fitted(
+    raw: Array, steps: Array, cells: Array, fitter: Fitter, lows: Array, highs: Array, gappy: bool
+) -> tuple[Climatology, Array, Array, Array]:
+    count, ones, zeros = len(steps), np.ones(len(cells)), np.zeros(len(cells))
+    if not len(cells):
+        return Climatology(np.empty((*fitter.design.shape, 0)), zeros, zeros), zeros, zeros, np.zeros(0, np.intp)
+    values, shifts = np.empty((count, len(cells))), lows / 2 + highs / 2
+    Part(raw, steps, cells, Terms.constant(count), Climatology.zero(zeros)).fill(values, 0, -shifts, ones, 0)
+    climatology = fitter.fit(values, shifts, 1.0 - _clear_gaps(values) if gappy else None)
+    # In units of each cell's largest value, squares neither overflow nor underflow.
+    peaks = np.maximum(np.maximum(-lows, highs), 1e-300)
+    Part(raw, steps, cells, fitter.terms, climatology).fill(values, 0, zeros, 1 / peaks, 0)
+    gaps = _clear_gaps(values).sum(axis=0) if gappy else np.zeros(len(cells), np.intp)
+    present = np.maximum(count - gaps, 1)
+    means = np.ones(count) @ values / present
+    squares = np.einsum("ij,ij->j", values, values) - present * means**2
+    rounding = np.finfo(raw.dtype).eps / 2 + 8 * EPS64
+    norms = np.sqrt(np.where(squares > present * rounding**2, squares, 0))
+    return climatology, means * peaks, norms * peaks, gaps
+
+
+def _clear_gaps(values: Array) -> Array:
+    gaps = np.isnan(values)
+    np.copyto(values, 0, where=gaps)
+    return gaps
+
+
+def _refuse_marks(variable: Variable, raw: Array, first: int, cells: Array, lows: Array, highs: Array) -> None:
+    """Refuse infinities, and an undeclared mark for missing values, which would become the leading mode."""
+    extremes = np.where(-lows > highs, lows, highs)
+    sizes = np.abs(extremes)
+    suspect = (lows < highs) & ((sizes > HUGE) | (np.abs(sizes[:, None] / SENTINELS - 1) < 2e-7).any(axis=1))
+    for position in np.flatnonzero(np.isinf(sizes) | suspect)[:4]:
+        series, mark = raw[:, cells[position]], raw.dtype.type(extremes[position])
+        others = series[(series != mark) & ~np.isnan(series)].astype(np.float64)
+        step = int((series == mark).argmax())
+        where = f"{variable.grid.describe(first + cells[position])} and time {variable.times.label(step)}"
+        if np.isinf(mark):
+            raise InputError(f"{variable.place} is infinite at {where}. Correct that value, or make it missing.")
+        apart = 1e6 if sizes[position] > HUGE else 10
+        if len(np.unique(others)) > 2 and np.abs(others - float(mark)).min() > apart * np.ptp(others):
+            raise InputError(
+                f"{variable.place} is {mark} at {where}, far from that cell's other values. "
+                f"If this marks a missing value, give --fill-value {mark} (fill_value= in Python); else correct it."
+            )
+
+
+def _joined(parts: list[Survey]) -> Survey:
+    if len(parts) == 1:
+        return parts[0]
+    usual = [part.climatology for part in parts]
+    climatology = Climatology(
+        *(
+            np.concatenate([getattr(part, name) for part in usual], axis=-1)
+            for name in ("coefficients", "slopes", "levels")
+        )
+    )
+    by_cell, cells, means, norms, gaps = (
+        np.concatenate([getattr(part, name) for part in parts])
+        for name in ("by_cell", "cells", "means", "norms", "gaps")
+    )
+    return Survey(by_cell, np.sum([part.by_step for part in parts], axis=0), cells, climatology, means, norms, gaps)

@@ -1,0 +1,161 @@
+"""Maps, indices, North's rule, rotation, projection and the files."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+import xarray as xr
+from scipy.signal import lfilter
+
+import eigenaxis as ea
+from eigenaxis.climate import North, eof
+from tests.climate.fields import LON, field, monthly_anomalies
+from tests.climate.test_grids import polar_grid
+
+
+@pytest.fixture(scope="module")
+def sst():
+    return field(lat=np.arange(-90.0, 91, 30))
+
+
+@pytest.fixture(scope="module")
+def fit(sst):
+    return eof(sst, 5, varimax=4, sign="lat=30,lon=200")
+
+
+@pytest.mark.parametrize("rotated", [False, True])
+def test_maps_are_covariances_and_correlations_with_the_indices(sst, fit, rotated):
+    modes, anomalies = fit.rotated if rotated else fit, monthly_anomalies(sst)
+    indices = modes.indices
+    np.testing.assert_allclose(np.cov(indices.T), np.eye(indices.mode.size), atol=1e-9)
+    xr.testing.assert_allclose(modes.regression, xr.cov(indices, anomalies, "time"), atol=1e-9)
+    xr.testing.assert_allclose(modes.correlation, xr.corr(indices, anomalies, "time"), atol=1e-9)
+    weighted = modes.regression * fit.weights
+    np.testing.assert_allclose((weighted**2).sum(["lat", "lon"]), modes.variance)
+    xr.testing.assert_allclose(modes.patterns, weighted / np.sqrt((weighted**2).sum(["lat", "lon"])), atol=1e-9)
+    assert (modes.regression.units, modes.patterns.units, modes.regression.lat.units) == ("K", "1", "degrees_north")
+    assert (modes.regression.sel(lat=30, lon=210) > 0).all()
+    xr.testing.assert_equal(indices.time, sst.time)
+
+
+def test_a_sign_over_a_region(sst):
+    regression = eof(sst, sign={"lat": (0, 60), "lon": (-30, 30)}).regression.sel(lat=[0, 30, 60], lon=[330, 0, 30])
+    assert (regression.weighted(np.cos(np.radians(regression.lat))).mean(["lat", "lon"]) > 0).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"detrend": True, "scale": True}, {"keep_seasonal": True}])
+def test_all_modes_rebuild_the_field(options):
+    sst = field(48)
+    xr.testing.assert_allclose(eof(sst, 48, **options).reconstruct(), sst, rtol=1e-10)
+
+
+def test_some_modes_rebuild_their_part(fit):
+    parts = (fit.indices * fit.regression).transpose("time", ...)
+    xr.testing.assert_allclose(fit.reconstruct([2], anomalies=True), parts.sel(mode=2, drop=True), atol=1e-9)
+    xr.testing.assert_allclose(fit.rotated.reconstruct(), fit.reconstruct(4))
+    with pytest.raises(ea.InputError, match="modes"):
+        fit.reconstruct([0])
+
+
+def test_north_errors_match_the_spread_of_red_noise():
+    noise = lfilter([1], [1, -0.8], np.random.default_rng(0).standard_normal((700, 3000)), axis=0)[100:]
+    sst = field(600, [0], [0], land=False, freq="D")
+    norths = [eof(sst.copy(data=noise[:, i, None, None]), 1, keep_seasonal=True).north() for i in range(20)]
+    assert np.mean([north.error for north in norths]) == pytest.approx(noise.var(axis=0, ddof=1).std(), rel=0.15)
+
+
+def test_north_groups_modes_that_are_close(sst):
+    north = North.of(np.array([10, 5, 4.8, 4.5, 2, 1.0]), 0.95, np.full(6, 200))
+    assert north.groups == [[2, 3, 4], [6, 7]] and north.separated.tolist() == [1, 0, 0, 0, 1, 0]
+    assert eof(sst, 6).north().close.tolist() == eof(sst, 9).north().close[:6].tolist()
+
+
+def test_new_steps_lose_the_fitted_climatology_and_not_their_own(sst):
+    fit = eof(sst[:60], 4)
+    new = sst[60:] + 1
+    expected = (new.groupby("time.month") - sst[:60].groupby("time.month").mean()) * fit.weights * fit.patterns
+    projection = fit.project(new)
+    np.testing.assert_allclose(projection.scores, expected.sum(["lat", "lon"]), atol=1e-9)
+    np.testing.assert_allclose(projection.indices, fit.transform(new, whiten=True))
+    np.testing.assert_allclose(fit.transform(new[7]), projection.scores[7:8])
+    np.testing.assert_allclose(fit.transform(projection.reconstruct()), projection.scores, atol=1e-9)
+    given = fit.project(monthly_anomalies(sst[:60]).drop_vars("time"), anomalies=True)
+    np.testing.assert_allclose(given.scores, fit.scores, atol=1e-9)
+
+
+@pytest.mark.parametrize("options", [{"detrend": True, "base": "1981:1983"}, {"season": "DJF"}, {"scale": True}])
+def test_new_fields_are_aligned_by_coordinates(sst, options):
+    fit = eof(sst, 4, region="lat=-30:60,lon=-90:90", **options)
+    moved = sst.assign_coords(lon=("lon", np.float32((sst.lon + 180) % 360 - 180 + 1e-5), LON)).sortby("lon")
+    moved = moved.sortby("lat", ascending=False).transpose("lon", "lat", "time").rename(lat="y", lon="x").rename("ts")
+    xr.testing.assert_allclose(fit.project(moved).indices, fit.indices, atol=1e-9)
+
+
+def test_new_steps_with_gaps(sst, fit):
+    new = sst.where(np.random.default_rng(0).random(sst.shape) > 0.2)
+    new[3] = np.nan
+    projection = fit.project(new)
+    assert xr.corr(projection.indices, fit.indices, "time")[:4].min() > 0.99
+    assert [change.action for change in projection.changes] == ["dropped", "imputed"]
+
+
+def test_new_fields_that_do_not_match_are_refused(sst, fit):
+    winters = eof(sst.where(sst.time.dt.month < 3, drop=True))
+    for model, new, words in [
+        (fit, sst.isel(lon=slice(1, None)), "lacks these values of 'lon'"),
+        (fit, (sst - 273.15).assign_attrs(units="degC"), "units"),
+        (fit, sst.resample(time="YS").mean(), "a year apart"),
+        (fit, sst.drop_vars("time"), "time axis"),
+        (winters, sst, "no climatology"),
+        (eof(sst[::12], 2), sst, "one step a year"),
+    ]:
+        with pytest.raises(ea.InputError, match=words):
+            model.project(new)
+
+
+def test_a_saved_fit_does_all_that_it_did(tmp_path):
+    sst = field(calendar="360_day", dtype=np.float32)
+    fit = eof(sst, 4, varimax=True, detrend=True)
+    fit.save(tmp_path / "fit.npz")
+    loaded = ea.load(tmp_path / "fit.npz")
+    xr.testing.assert_identical(loaded.to_dataset(), fit.to_dataset())
+    xr.testing.assert_identical(loaded.reconstruct(), fit.reconstruct())
+    assert repr(loaded) == repr(fit)
+
+
+def test_the_command_writes_cf_netcdf_and_a_model_that_projects(tmp_path, cli):
+    sst = field(calendar="noleap").assign_attrs(units="<b>$K^$")
+    sst.to_netcdf(tmp_path / "a.nc")
+    options = ["--region", "lat=-40:60", "--detrend", "--varimax", "--sign", "lat=20,lon=-90", "-k", 3]
+    cli("climate", tmp_path / "a.nc", "-o", tmp_path / "fit", *options)
+    fit = eof(sst, 3, region="lat=-40:60", detrend=True, varimax=True, sign="lat=20,lon=-90")
+    written = xr.load_dataset(tmp_path / "fit/eof.nc")
+    xr.testing.assert_allclose(written, fit.to_dataset())
+    assert written.Conventions.startswith("CF-") and written.lat.standard_name == "latitude"
+    summary = json.loads((tmp_path / "fit/summary.json").read_text())
+    assert (summary["n_rows"], summary["n_columns"], len(summary["north"]["error"])) == (96, 66, 3)
+    assert pl.read_csv(tmp_path / "fit/loadings.csv")[0, 0] == "lat=-40 lon=0"
+    page = (tmp_path / "fit/report.html").read_text()
+    assert page.count("<img") >= 13 and "<b>$" not in page and "North" in page
+
+    cli("project", tmp_path / "fit/model.npz", tmp_path / "a.nc", "-o", tmp_path / "new")
+    indices = xr.load_dataset(tmp_path / "new/indices.nc")
+    xr.testing.assert_allclose(indices.varimax_indices, fit.rotated.indices, atol=1e-9)
+    np.testing.assert_allclose(pl.read_csv(tmp_path / "new/indices.csv")[:, 1:4], fit.indices, atol=1e-9)
+    assert ea.load(tmp_path / "fit/model.npz").times is None
+
+
+def test_every_kind_of_grid_is_drawn_and_written(tmp_path):
+    from eigenaxis.report.page import new_axes
+
+    sst = field(36, land=False)
+    layers = xr.concat([sst, 2 * sst], xr.DataArray(["a", "b"], dims="run"))
+    others = {"polar": polar_grid(8)[0], "layers": layers, "section": layers.mean("lon"), "zonal": sst.mean("lon")}
+    fit = eof({"sst": sst, **others}, 2)
+    for name in ("sst", *others):
+        ax = fit.plot.map(2, variable=name, ax=new_axes())
+        drawn = ax.collections[0].get_array() if ax.collections else ax.lines[0].get_ydata()
+        assert np.abs(drawn).max() == pytest.approx(float(abs(fit.regression[name].sel(mode=2)).max()))
+    fit.write(tmp_path, report=False)
+    assert xr.load_dataset(tmp_path / "eof.nc").polar_regression.shape == (2, 8, 8)
