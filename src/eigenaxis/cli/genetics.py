@@ -1,0 +1,66 @@
+"""eigenaxis genetics"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from eigenaxis.cli import options
+from eigenaxis.cli.running import run
+
+
+def _option(text: str, metavar: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text)
+
+
+def command(
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(metavar="INPUT...", help="A .bed, .pgen, VCF, BCF or .geno file, or one for each chromosome."),
+    ],
+    k: options.Count = None,
+    output: options.Output = options.DEFAULT_OUTPUT,
+    qc: Annotated[bool, typer.Option(help="Filter and prune. Without it, only the thresholds given apply.")] = True,
+    maf: Annotated[float | None, _option("The least minor allele frequency: 0.01.", "SHARE")] = None,
+    call_rate: Annotated[float | None, _option("The least share of calls in a variant: about 0.9.", "SHARE")] = None,
+    sample_call_rate: Annotated[float | None, _option("The same in a fitted sample: about 0.9.", "SHARE")] = None,
+    prune: Annotated[bool | None, typer.Option(help="Drop variants in LD with a neighbour.")] = None,
+    ld_r2: Annotated[float | None, _option("The highest r² that pruning leaves: 0.2.", "R2")] = None,
+    ld_window: Annotated[int | None, _option("The kept variants that pruning looks back at: 50.", "N")] = None,
+    long_range_ld: Annotated[bool | None, typer.Option(help="Drop regions that dominate a component.")] = None,
+    long_range_limit: Annotated[float | None, _option("Their squared loadings over the usual: 4.", "RATIO")] = None,
+    autosomes: Annotated[int | None, _option("The last autosome's number. By default the calls decide.", "N")] = None,
+    exclude_chromosomes: Annotated[list[str] | None, _option("Further contigs to drop.", "NAME,...")] = None,
+    remove_outliers: Annotated[
+        bool, typer.Option("--remove-outliers", help="Project outliers; do not fit them.")
+    ] = False,
+    outlier_sigma: Annotated[float, _option("Standard deviations that make an outlier.", "SD")] = 6.0,
+    outlier_components: Annotated[int, _option("The components on which to look for outliers.", "N")] = 10,
+    outlier_rounds: Annotated[int, _option("The most rounds of removal.", "N")] = 5,
+    unrelated: Annotated[bool | None, typer.Option("--unrelated", help="Project one of each related pair.")] = None,
+    kinship: Annotated[float | None, _option("The KING kinship above which a pair is related: 0.0884.", "PHI")] = None,
+    fit_on: Annotated[list[str] | None, _option("Fit these, and project the rest.", "FILE|POPULATION,...")] = None,
+    shrinkage_correction: Annotated[bool, typer.Option(help="Undo the shrinkage of projected samples.")] = True,
+    populations: Annotated[Path | None, _option("Each sample's ID and population.", "FILE")] = None,
+    population_column: Annotated[str | None, _option("The column of --populations to use.", "NAME")] = None,
+    trait: Annotated[Path | None, _option("Each sample's ID and trait, to test.", "FILE", "--trait", "--pheno")] = None,
+    trait_column: Annotated[str | None, _option("The column of --trait to use.", "NAME")] = None,
+    coordinates: Annotated[Path | None, _option("Each sample's ID, longitude and latitude.", "FILE")] = None,
+    report: options.Report = True,
+    parquet: options.Parquet = False,
+    threads: options.Threads = None,
+    memory: options.Memory = None,
+    device: options.Device = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Ancestry components of genotypes, with quality control, tests and projection."""
+    own = ("inputs", "k", "output", "report", "parquet", "threads")
+    settings = {name: value for name, value in locals().items() if name not in (*own, "own")}
+
+    def analyse() -> Any:
+        from eigenaxis import genetics
+
+        return genetics.pca(inputs, options.n_components(k), **settings)
+
+    tables = [Path(path) for path in (*(fit_on or ()), populations, trait, coordinates) if path]
+    run(analyse, [*tables, *inputs], output, report=report, parquet=parquet, threads=threads)

@@ -1,0 +1,137 @@
+"""From the paths that users give to one panel."""
+
+import glob
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from eigenaxis.errors import InputError
+from eigenaxis.genetics.formats.bcf import read_bcf
+from eigenaxis.genetics.formats.eigenstrat import read_geno
+from eigenaxis.genetics.formats.pgen import read_pgen
+from eigenaxis.genetics.formats.plink import read_bed
+from eigenaxis.genetics.formats.vcf import read_vcf
+from eigenaxis.genetics.panel import Panel
+from eigenaxis.matrices.packed_calls import Calls
+from eigenaxis.matrices.packed_codes import pack
+from eigenaxis.runtime.arrays import Array
+
+_READERS: dict[str, Callable[[Path, int | None], Panel]] = {
+    ".bed": read_bed,
+    ".pgen": read_pgen,
+    ".vcf": read_vcf,
+    ".vcf.gz": read_vcf,
+    ".vcf.bgz": read_vcf,
+    ".bcf": read_bcf,
+    ".geno": read_geno,
+    ".eigenstratgeno": read_geno,
+    ".packedancestrymapgeno": read_geno,
+}
+_COMPANIONS = (".bim", ".fam", ".pvar", ".pvar.zst", ".psam", ".snp", ".ind")
+_INDEXES = (".tbi", ".csi", ".pgi", ".log")
+_KINDS = "a PLINK .bed or .pgen, a .vcf, .vcf.gz or .bcf, or an EIGENSTRAT .geno"
+
+
+def open_panel(source: Any, memory: int | None) -> Panel:
+    """The biallelic variants of a file, a prefix, a pattern or a folder, or of a list of these."""
+    files = genotype_files(source)
+    panels = (_reader(path)(path, memory) for path in files)
+    panel = next(panels) if len(files) == 1 else _join(panels, memory)
+    return panel.drop(panel.variants["counted"].str.contains(",", literal=True).to_numpy(), "more than two alleles")
+
+
+def genotype_files(source: Any) -> list[Path]:
+    names = list(source) if isinstance(source, list | tuple | Iterator) else [source]
+    if not names or not all(isinstance(name, str | os.PathLike) for name in names):
+        raise InputError(f"The input is {source!r:.80}. Give the path of {_KINDS}, or a list of such paths.")
+    found = {path.resolve(): path for name in names for path in _expand(Path(name))}
+    # The order of the files decides the signs of the axes, so it is that of their numbers, however they are given.
+    return sorted(found.values(), key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
+
+
+def _expand(path: Path) -> list[Path]:
+    if path.is_file() and _suffix(path, _READERS):
+        return [path]
+    stem = str(path).removesuffix(_suffix(path, _COMPANIONS))
+    ours = {".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".psam": ".pgen"}.get(path.suffix)
+    found = [Path(stem + suffix) for suffix in ([ours] if ours else _READERS) if Path(stem + suffix).is_file()]
+    if len(found) > 1:
+        raise InputError(f"{path} could mean {found[0].name} or {found[1].name}. Give the whole name of one.")
+    if not found and not path.is_file():
+        listed = path.iterdir() if path.is_dir() else map(Path, glob.glob(str(path)))
+        found = [file for file in listed if _suffix(file, _READERS) and file.is_file()]
+    if not found and not (path.is_file() and _suffix(path, _INDEXES) and _suffix(path.with_suffix(""), _READERS)):
+        fault = (
+            "holds no genotype file"
+            if path.is_dir()
+            else "is not named as a genotype file"
+            if path.exists()
+            else "does not exist"
+        )
+        raise InputError(f"{path} {fault}. Give {_KINDS}.")
+    return found
+
+
+def _suffix(path: Path, suffixes: Iterable[str]) -> str:
+    return next((suffix for suffix in suffixes if path.name.lower().endswith(suffix)), "")
+
+
+def _reader(path: Path) -> Callable[[Path, int | None], Panel]:
+    if not path.stat().st_size:
+        raise InputError(f"{path} is empty. Copy or make the file again.")
+    return _READERS[_suffix(path, _READERS)]
+
+
+def _join(panels: Iterator[Panel], memory: int | None) -> Panel:
+    """Files with other variants of the same samples, as one. Each is let go once its calls are copied."""
+    first, tables, counts = next(panels), [], Counter[Any]()
+
+    def rows() -> Iterator[Array]:
+        for panel in chain([first], panels):
+            tables.append(panel.variants.with_columns(file=pl.lit(panel.name)))
+            counts.update({replace(change, count=0): change.count for change in panel.changes})
+            if np.array_equal(panel.samples.ids, first.samples.ids):
+                yield from panel.calls.map(lambda packed, _: packed.gathered(), "Joining")
+            else:
+                order = _sample_order(first, panel)
+                extra = 3 * len(order)
+                yield from panel.calls.map(lambda packed, _, at=order: pack(packed.codes()[:, at]), "Joining", extra)  # type: ignore[misc]
+
+    calls = Calls.collected(rows(), len(first.samples), memory)
+    variants = pl.concat(tables, rechunk=True)
+    _refuse_repeats(variants)
+    changes = tuple(replace(change, count=count) for change, count in counts.items())
+    return Panel(f"{first.name} and the other files", first.samples, variants.drop("file"), calls, changes)
+
+
+def _sample_order(first: Panel, other: Panel) -> Array:
+    """Where each sample of the first file is in another."""
+    wanted, places = first.samples.ids, {name: place for place, name in enumerate(other.samples.ids)}
+    if len(places) == len(other.samples) == len(wanted) and set(wanted) == set(places):
+        return np.array([places[name] for name in wanted])
+    odd = sorted(set(wanted) ^ set(places)) or ["a repeated ID"]
+    raise InputError(
+        f"{other.name} has {len(other.samples):,} samples and {first.name} has {len(wanted):,}, and they differ in "
+        f"{odd[0]:.60}. Give files of the same samples, or merge them first."
+    )
+
+
+def _refuse_repeats(variants: pl.DataFrame) -> None:
+    """The same variants in two files, such as a whole genome beside its chromosomes, would count twice."""
+    spans = variants.group_by("chromosome").agg(pl.col("file").n_unique())
+    shared = variants.filter(pl.col("chromosome").is_in(spans.filter(pl.col("file") > 1)["chromosome"].implode()))
+    files = shared.group_by("chromosome", "position", "id", "counted", maintain_order=True).agg(pl.col("file").unique())
+    if len(repeated := files.filter(pl.col("file").list.len() > 1)) > len(shared) / 100:
+        chromosome, position, _, _, (one, another, *_) = repeated.row(0)
+        raise InputError(
+            f"{one} and {another} both hold {chromosome}:{position}, and {len(repeated):,} variants are repeated in "
+            "all. Give each variant in one file only."
+        )

@@ -1,0 +1,103 @@
+"""PLINK 2: .pgen with .pvar and .psam, through pgenlib. Only hard calls are read."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from eigenaxis.errors import InputError
+from eigenaxis.genetics.formats.columns import Columns, parse_columns, read_bytes
+from eigenaxis.genetics.formats.plink import read_bim, read_fam
+from eigenaxis.genetics.panel import Panel, Samples
+from eigenaxis.matrices.packed_calls import Calls
+from eigenaxis.matrices.packed_codes import MISSING, NONE, ONE, TWO, pack, recode
+from eigenaxis.runtime.arrays import Array, even_spans, spans_of
+from eigenaxis.runtime.extras import require
+from eigenaxis.runtime.progress import track
+from eigenaxis.runtime.threads import ordered_map
+
+_PVAR = {"CHROM": "chromosome", "POS": "position", "ID": "id", "REF": "other", "ALT": "counted"}
+_PSAM = {"FID": "family", "IID": "id", "POPULATION": "population", "POP": "population"}
+_REMEDY = "Copy the .pgen, .pvar and .psam again, all from the same set."
+
+
+def read_pgen(path: Path, memory: int | None) -> Panel:
+    pgenlib = require("pgenlib", "genetics")
+    samples, variants = _read_samples(path.with_suffix(".psam")), _read_variants(path)
+    alleles = variants["counted"].str.count_matches(",", literal=True).to_numpy() + 2
+    offsets = np.append(0, np.cumsum(alleles)).astype(np.uintp) if alleles.max() > 2 else None
+    with path.open("rb") as file:
+        header = file.read(11)
+    if header[:2] != b"\x6c\x1b" or len(header) < 11:
+        raise InputError(f"{path} does not begin as a PLINK .pgen file does. Give the .pgen of `plink2 --make-pgen`.")
+    if header[2] != 1 and (held := tuple(np.frombuffer(header[3:], "<u4").tolist())) != (len(variants), len(samples)):
+        raise InputError(
+            f"{path} has {held[0]:,} records of {held[1]:,} samples, but its .pvar lists {len(variants):,} and its "
+            f".psam {len(samples):,}. {_REMEDY}"
+        )
+
+    def convert(span: slice) -> Array:
+        record = span.start
+        try:
+            with pgenlib.PgenReader(bytes(path), len(samples), len(variants), allele_idx_offsets=offsets) as reader:
+                pieces = []
+                for record, dosages in _dosages(reader, span, len(samples)):  # noqa: B007
+                    pieces.append(pack(dosages.view(np.uint8) & 3))  # A missing call is −9, whose low bits are 3.
+        except RuntimeError as error:
+            raise InputError(f"{path} cannot be read from record {record + 1:,} on ({error}). {_REMEDY}") from error
+        return recode(np.concatenate(pieces), (NONE, ONE, TWO, MISSING))
+
+    spans = even_spans(len(variants), -(-len(variants) * len(samples) // min(2**26, memory or 2**26)))
+    pieces = track(ordered_map(convert, spans), "Reading", len(spans))
+    return Panel(str(path), samples, variants, Calls.collected(pieces, len(samples), memory))
+
+
+def _dosages(reader: Any, span: slice, samples: int) -> Iterator[tuple[int, Array]]:
+    """Pieces of cache size, each with the number of the record that follows it."""
+    for piece in spans_of(span.stop - span.start, max(1, 2**18 // samples)):
+        dosages = np.empty((piece.stop - piece.start, samples), np.int8)
+        reader.read_range(span.start + piece.start, span.start + piece.stop, dosages)
+        yield span.start + piece.stop, dosages
+
+
+def _read_samples(path: Path) -> Samples:
+    text = read_bytes(path)
+    found = _under_header(path, text, rb"#[FI]ID", _PSAM, ["id"])
+    return Samples.of(read_fam(path, text) if found is None else found.table)
+
+
+def _read_variants(pgen: Path) -> pl.DataFrame:
+    path = pgen.with_suffix(".pvar")
+    if not path.exists() and (compressed := pgen.with_suffix(".pvar.zst")).exists():
+        path, text = compressed, _decompressed(compressed)
+    else:
+        text = read_bytes(path)
+    found = _under_header(path, text, rb"#CHROM", _PVAR, list(_PVAR.values()))
+    return read_bim(path, text) if found is None else found.variants()
+
+
+def _decompressed(path: Path) -> bytes:
+    zstandard = require("zstandard", "genetics")
+    try:
+        with zstandard.open(path, "rb") as file:
+            return bytes(file.read())
+    except zstandard.ZstdError as error:
+        raise InputError(f"{path} is damaged ({error}). {_REMEDY}") from error
+
+
+def _under_header(path: Path, text: bytes, start: bytes, known: Mapping[str, str], needed: list[str]) -> Columns | None:
+    """The columns under a header line, or None if there is no such line."""
+    header = re.search(rb"^" + start + rb".*\n?", text, re.MULTILINE)
+    if header is None:
+        return None
+    names: list[str] = []
+    for number, title in enumerate(header[0][1:].decode(errors="replace").split()):
+        name = known.get(title.upper())
+        names.append(name if name and name not in names else f"{title} {number + 1}")
+    if not set(needed) <= set(names):
+        titles = ", ".join(title for title, name in known.items() if name in needed)
+        raise InputError(f"{path} lacks one of the columns {titles} in its header line. {_REMEDY}")
+    return parse_columns(path, text[header.end() :], [names], text.count(b"\n", 0, header.end()) + 1)

@@ -1,0 +1,106 @@
+"""Scores of samples that were not fitted: least squares on their calls, corrected for shrinkage."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigenaxis.errors import InputError
+from eigenaxis.matrices.packed import dosage_levels
+from eigenaxis.matrices.packed_calls import Calls
+from eigenaxis.matrices.packed_codes import MISSING, Packed, pack
+from eigenaxis.matrices.packed_products import sum_over_variants
+from eigenaxis.model.decomposition import Decomposition
+from eigenaxis.runtime.arrays import FLOAT32, Array, spans_of
+from eigenaxis.runtime.memory import budget
+from eigenaxis.runtime.threads import thread_count
+
+FEWEST_CALLS = 20
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """Row i of `calls` is the model's variant columns[i]. Where `swapped`, it counts the model's other allele."""
+
+    calls: Calls
+    columns: Array
+    swapped: Array
+
+    @classmethod
+    def whole(cls, calls: Calls) -> "Aligned":
+        return cls(calls, np.arange(len(calls)), np.zeros(len(calls), bool))
+
+    @classmethod
+    def of_dosages(cls, dosages: Array, variants: int) -> "Aligned":
+        """From an array with one row a sample and one column for each of the model's variants."""
+        if dosages.ndim != 2 or dosages.shape[1] != variants or not len(dosages) or dosages.dtype.kind not in "iuf":
+            raise InputError(
+                f"The dosages have shape {dosages.shape} and dtype {dosages.dtype}. Give genotype files, or numbers "
+                f"with one column for each of the model's {variants:,} variants."
+            )
+        known = [dosages.T == 2, np.isnan(dosages.T), dosages.T == 1, dosages.T == 0]
+        codes = np.select(known, np.arange(4, dtype=np.uint8), np.uint8(4))
+        if codes.max() > 3:
+            column, row = np.unravel_index(codes.argmax(), codes.shape)
+            raise InputError(
+                f"The dosage at row {row}, column {column} is {dosages[row, column]}. Give 0, 1, 2 or NaN."
+            )
+        return cls.whole(Calls.collected([pack(codes)], len(dosages), None))
+
+    def levels(self, span: slice | Array, fill: Array) -> Array:
+        """The model's dosage for each code."""
+        levels = dosage_levels(np.zeros(len(fill)))
+        levels = np.where(self.swapped[span, None], 2 - levels, levels)
+        levels[:, MISSING] = fill
+        return levels
+
+
+@dataclass(frozen=True)
+class Placement:
+    """`plain` takes 0 for a missing call, as the fit does. `scores` are NaN where a sample has too few `calls`."""
+
+    plain: Array
+    scores: Array
+    calls: Array
+
+
+def fewest_calls(model: Decomposition) -> int:
+    return min(model.n_columns, max(FEWEST_CALLS, 2 * model.n_components))
+
+
+def place(model: Decomposition, aligned: Aligned) -> Placement:
+    """Solve (VᵀDV)·t = VᵀDz for each sample, where D marks its calls."""
+    calls, count = aligned.calls, model.n_components
+    axes = (model.axes * (model.singular_values > 0)).astype(FLOAT32)
+
+    def products(packed: Packed, span: slice) -> Array:
+        columns = aligned.columns[span]
+        levels = (aligned.levels(span, model.mean[columns]) - model.mean[columns, None]) / model.scale[columns, None]
+        return sum_over_variants(packed.data, packed.rows, packed.samples, axes[columns], levels)
+
+    plain = sum(calls.map(products, "Scores", 8 * count + 200), np.zeros((calls.samples, count)))
+    called = len(calls) - calls.sample_counts(MISSING)
+    scores = np.where((called >= fewest_calls(model))[:, None], plain, np.nan)
+    partial = np.flatnonzero((called >= fewest_calls(model)) & (called < model.n_columns))
+    room = min(2**28, budget(calls.memory) // 2) // (8 * (count + 1) ** 2 * (thread_count() + 3))
+    for span in spans_of(len(partial) if count else 0, max(1, room)):
+        rows = partial[span]
+        systems = _systems(calls.of_samples(np.isin(np.arange(calls.samples), rows)), axes[aligned.columns])
+        # Null components, and directions that the calls do not touch, get a score of 0.
+        systems += 1e-6 * (called[rows] / model.n_columns)[:, None, None] * np.eye(count)
+        scores[rows] = np.linalg.solve(systems, plain[rows, :, None])[:, :, 0]
+    return Placement(plain, scores, called)
+
+
+def _systems(calls: Calls, axes: Array) -> Array:
+    """VᵀDV for each sample: a product of the marks on its calls with the products of pairs of loadings."""
+    left, right = np.triu_indices(axes.shape[1])
+
+    def products(packed: Packed, span: slice) -> Array:
+        marks, lines = np.broadcast_to(np.arange(4) != MISSING, (len(packed), 4)), axes[span]
+        pieces = (lines[:, left[pairs]] * lines[:, right[pairs]] for pairs in spans_of(len(left), 64))
+        return np.hstack([sum_over_variants(packed.data, packed.rows, packed.samples, thin, marks) for thin in pieces])
+
+    upper = sum(calls.map(products, "Least squares", 1000), np.zeros((calls.samples, len(left))))
+    systems = np.empty((calls.samples, axes.shape[1], axes.shape[1]))
+    systems[:, left, right] = systems[:, right, left] = upper
+    return systems

@@ -1,0 +1,45 @@
+"""New samples, scored on a genetic PCA."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from eigenaxis.api.projection import Projection
+from eigenaxis.genetics.matching import Overlap
+from eigenaxis.genetics.panel import Samples
+from eigenaxis.genetics.writers import write_sample_table, write_vectors
+from eigenaxis.runtime.arrays import Array
+
+if TYPE_CHECKING:
+    from eigenaxis.genetics.result import GeneticsFit
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class GeneticsProjection(Projection):
+    """`calls` counts the model's variants at which each sample is called."""
+
+    fit: "GeneticsFit"
+    samples: Samples
+    overlap: Overlap
+    calls: Array
+
+    def write_formats(self, folder: Path) -> None:
+        write_vectors(folder, self.fit, self.samples, self.scores)
+        write_sample_table(folder, self.samples, calls=self.calls)
+
+    def color_variables(self) -> dict[str, Any]:
+        populations = self.samples.populations
+        return ({} if populations is None else {"population": populations}) | {"calls": self.calls}
+
+    def report_findings(self) -> list[str]:
+        return [f"{self.overlap}."]
+
+    def report_methods(self) -> list[str]:
+        corrected = ", and corrected for the shrinkage of new samples" * (self.details["shrinkage"] is not None)
+        return [
+            f"Variants were matched by position or ID. Samples were placed by least squares on their calls{corrected}."
+        ]
+
+    def __repr__(self) -> str:
+        head, *rest = super().__repr__().splitlines()
+        return "\n".join([head, str(self.overlap), *rest])

@@ -1,0 +1,106 @@
+"""What the report adds for genotypes."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from eigenaxis.genetics.writers import tracy_widom_table
+from eigenaxis.report.page import Picture, Section, Table, new_axes
+
+if TYPE_CHECKING:
+    from eigenaxis.genetics.result import GeneticsFit
+
+_SHOWN_ROWS, _SHOWN_COMPONENTS, _SHOWN_POPULATIONS = 20, 4, 60
+
+
+def fit_sections(fit: "GeneticsFit") -> list[Section]:
+    sections = [_tracy_widom(fit)]
+    if fit.n_components and fit.populations is not None:
+        sections.append(_populations(fit))
+    if fit.n_components:
+        sections.append(_genome(fit))
+    if fit.association:
+        caption = "Points above the line are inflation, or true associations. λ is the median χ² over its expectation."
+        sections.append(Section("Association", [f"{fit.association}.", Picture(fit.plot.qq(ax=new_axes()), caption)]))
+    if fit.geography:
+        caption = "Crosses are the sampling places. Dots are PC1 and PC2, turned, scaled and shifted to fit them."
+        picture = Picture(fit.plot.map(ax=new_axes(10, 5.5)), caption, wide=True)
+        sections.append(Section("Geography", [f"{fit.geography}.", picture]))
+    return sections
+
+
+def _tracy_widom(fit: "GeneticsFit") -> Section:
+    def shown(value: float | None, form: str) -> str:
+        return "" if value is None else format(value, form)
+
+    rows = [
+        (f"PC{number}", f"{value:.3f}", f"{share:.2%}", shown(statistic, ".2f"), _p_value(log), shown(size, ",.0f"))
+        for number, value, share, statistic, _, log, size in tracy_widom_table(fit)
+        .head(min(_SHOWN_ROWS, max(fit.n_components, 10)))
+        .rows()
+    ]
+    header = ("Component", "Eigenvalue", "Share of variance", "Tracy-Widom", "p-value", "Effective variants")
+    return Section("Tracy-Widom tests", [Table(header, rows, "Eigenvalues sum to one less than the fitted samples.")])
+
+
+def _p_value(log: float | None) -> str:
+    return "" if log is None else "< 1e-300" if log < -300 else f"{10**log:.2g}"
+
+
+def _populations(fit: "GeneticsFit") -> Section:
+    assert fit.populations is not None
+    count = min(fit.n_components, _SHOWN_COMPONENTS)
+    placed = np.isfinite(fit.score_array[:, 0])
+    names, codes, sizes = np.unique(fit.populations[placed], return_inverse=True, return_counts=True)
+    means = np.column_stack([np.bincount(codes, column) / sizes for column in fit.score_array[placed, :count].T])
+    largest = np.argsort(-sizes, kind="stable")[:_SHOWN_POPULATIONS]
+    rows = [
+        (names[at], sizes[at], *(f"{mean:.2f}" for mean in means[at]))
+        for at in sorted(largest, key=lambda at: means[at, 0])
+    ]
+    caption = "Mean scores" + f" of the {len(rows)} largest of {len(names):,} populations" * (len(rows) < len(names))
+    pictures = [
+        Picture(fit.plot.scores(x, x + 1, ax=new_axes()), f"PC{x} and PC{x + 1} by population.")
+        for x in (3, 5)
+        if x < fit.n_components
+    ]
+    return Section(
+        "Populations", [*pictures, Table(("Population", "Samples", *fit.component_names[:count]), rows, f"{caption}.")]
+    )
+
+
+def _genome(fit: "GeneticsFit") -> Section:
+    count = min(fit.n_components, _SHOWN_COMPONENTS)
+    figure = new_axes(10, 0.6 + 1.15 * count).figure
+    figure.clear()
+    for component, ax in enumerate(figure.subplots(count, squeeze=False)[:, 0], 1):
+        fit.plot.genome(component, ax=ax)
+        if component < count:
+            ax.set_xticks([])
+    caption = "The largest loading in each stretch, over the root mean square. A peak would mean that one region drives a component."
+    content: list[Picture | Table] = [Picture(figure, caption, wide=True)]
+    if fit.regions:
+        rows = [
+            (str(region), region.variants, f"PC{region.component}", f"{region.share:.0%}") for region in fit.regions
+        ]
+        header = ("Region", "Variants", "Component", "Share of its squared loadings")
+        content.append(Table(header, rows, "Long-range LD that was removed before the last fit."))
+    return Section("Loadings along the genome", content)
+
+
+def methods(fit: "GeneticsFit") -> list[str]:
+    settings = fit.settings
+    sentences = {
+        "Each biallelic autosomal variant was standardised as (g − 2p)/√(2p(1 − p)), with 0 for a missing call "
+        "(Patterson, Price and Reich, 2006).": True,
+        f"Variants were pruned so that none has an r² above {settings['ld_r2']:g} with any of the "
+        f"{settings['ld_window']} before it.": settings["prune"],
+        "Regions whose loadings stood out were removed as long-range LD, and the rest was fitted again.": fit.regions,
+        f"Samples were left out until no pair had a KING-robust kinship above {settings['kinship']:g}.": settings[
+            "unrelated"
+        ],
+        "Samples outside the fit were placed by least squares on their calls"
+        f"{', and corrected for shrinkage' * settings['shrinkage_correction']}.": fit.row_weights is not None,
+        "Association was tested by EIGENSTRAT (Price et al., 2006).": fit.association,
+    }
+    return [sentence for sentence, applies in sentences.items() if applies]

@@ -1,0 +1,71 @@
+"""The thresholds of a run, and their defaults with and without quality control."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from eigenaxis.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """See `pca` for the meanings. A call rate of None is set from the data."""
+
+    qc: bool
+    maf: float
+    call_rate: float | None
+    sample_call_rate: float | None
+    prune: bool
+    ld_r2: float
+    ld_window: int
+    long_range_ld: bool
+    long_range_limit: float
+    autosomes: int | None
+    exclude_chromosomes: list[str]
+    remove_outliers: bool
+    outlier_sigma: float
+    outlier_components: int
+    outlier_rounds: int
+    unrelated: bool
+    kinship: float
+
+    def __post_init__(self) -> None:
+        shares = {"maf": 0.5, "call_rate": 1, "sample_call_rate": 1, "ld_r2": 1, "kinship": 0.5}
+        for name, most in shares.items():
+            check_range(name, getattr(self, name), Real, 0, most)
+        for name in ("long_range_limit", "outlier_sigma"):
+            check_range(name, getattr(self, name), Real, 1, 1000)
+        counts = {"ld_window": 10_000, "autosomes": 10**9, "outlier_components": 1000, "outlier_rounds": 100}
+        for name, most in counts.items():
+            check_range(name, getattr(self, name), Integral, 1, most)
+
+    @classmethod
+    def resolved(cls, qc: bool, **given: Any) -> "Settings":
+        """A step that is named or given a threshold runs even without `qc`."""
+        given["exclude_chromosomes"] = names_in(given["exclude_chromosomes"])
+        asked = {name: value for name, value in given.items() if value is not None}
+        defaults = {
+            "maf": 0.01 if qc else 0.0,
+            "call_rate": None if qc else 0.0,
+            "sample_call_rate": None if qc else 0.0,
+            "prune": qc or "ld_r2" in asked or "ld_window" in asked,
+            "ld_r2": 0.2,
+            "ld_window": 50,
+            "long_range_ld": qc or "long_range_limit" in asked,
+            "long_range_limit": 4.0,
+            "unrelated": "kinship" in asked,
+            "kinship": 0.0884,
+        }
+        return cls(qc=qc, **(given | defaults | asked))
+
+
+def names_in(given: Any) -> list[str]:
+    """Names from a list of them, or from text with commas between them."""
+    items = [given] if isinstance(given, str | int) else () if given is None else given
+    return [name.strip() for item in items for name in str(item).split(",") if name.strip()]
+
+
+def check_range(name: str, value: Any, kind: type, least: float, most: float) -> None:
+    if value is not None and not (isinstance(value, kind) and least <= float(value) <= most):  # type: ignore[arg-type]
+        number = "a whole number" if kind is Integral else "a number"
+        raise InputError(f"{name} (--{name.replace('_', '-')}) is {value!r}. Give {number} from {least} to {most:,}.")

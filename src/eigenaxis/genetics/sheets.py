@@ -1,0 +1,152 @@
+"""Small text tables about samples, as people keep them: any usual separator, with or without a header.
+
+The IDs themselves show the layout. The separator and the column are those under which most samples are found.
+"""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from eigenaxis.errors import InputError
+from eigenaxis.genetics.panel import Samples
+
+LARGEST = 2**28
+_SEPARATORS = ("\t", ";", ",", "|", " ")
+_PROBE_LINES, _PROBE_COLUMNS = 20_000, 12
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\x1a")) | {0xA0: " ", 0x2212: "-"}
+
+Row = tuple[int, list[str]]
+"""A line's number and its cells."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """`rows` has one entry a sample, None where the file has none. `columns` are those that do not hold IDs."""
+
+    path: Path
+    header: list[str] | None
+    columns: list[int]
+    rows: list[Row | None]
+    unknown: list[str]
+
+    def title(self, column: int) -> str:
+        return self.header[column] if self.header else f"column {column + 1}"
+
+    def find(self, name: str) -> int:
+        """The column with that title or, counting from 1, that number."""
+        for column in self.columns:
+            if name.casefold() in (self.title(column).casefold(), str(column + 1)):
+                return column
+        titles = ", ".join(self.title(column) for column in self.columns[:12])
+        raise InputError(f"{self.path} has no column {name!r}. Choose from: {titles}.")
+
+    def titled(self, pattern: str) -> int | None:
+        return next((column for column in self.columns if re.fullmatch(pattern, self.title(column), re.I)), None)
+
+    def cells(self, column: int) -> list[str]:
+        return [row[1][column] if row else "" for row in self.rows]
+
+
+def read_lines(path: Path) -> list[str]:
+    from charset_normalizer import from_bytes
+
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Check the path.")
+    if path.stat().st_size > LARGEST:
+        raise InputError(
+            f"{path} has over {LARGEST:,} bytes, which is too much for a table of samples. Check the path."
+        )
+    decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    if decoded is None or "\0" in (text := str(decoded)):
+        raise InputError(f"{path} is not a text file. Save it as CSV or as tab-separated text.")
+    if not text.strip():
+        raise InputError(f"{path} is empty. Give one line a sample.")
+    return text.translate(_INVISIBLE).splitlines()
+
+
+def split_rows(path: Path, lines: list[str], separator: str) -> list[Row]:
+    """The lines that have content. A space stands for any run of white space."""
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip() for line in lines]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t")
+    try:
+        rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise InputError(f"{path}, line {reader.line_num}: {error}. Check the quotation marks.") from error
+    return [row for row in rows if any(row[1])]
+
+
+def read_sheet(path: Path, samples: Samples, lines: list[str]) -> Sheet | None:
+    """The table by sample, or None if no column holds the samples' IDs."""
+    ids, probe = set(samples.ids), lines[:: len(lines) // _PROBE_LINES + 1]
+    layouts = [_layout(split_rows(path, probe, separator), ids) for separator in _SEPARATORS]
+    (found, _, id_column), separator = max(zip(layouts, _SEPARATORS, strict=True), key=lambda item: item[0][:2])
+    if not found:
+        return None
+    rows = split_rows(path, lines, separator)
+    first = next(at for at, (_, cells) in enumerate(rows) if len(cells) > id_column and cells[id_column] in ids)
+    width = _width(path, [row for row in rows if len(row[1]) > id_column and row[1][id_column] in ids], separator)
+    rows = [(line, cells + [""] * (width - len(cells))) for line, cells in rows]
+    # Titles and comments may stand above the header, and other samples between it and the first of ours.
+    above = [cells for _, cells in rows[:first] if len(cells) >= width and all(cells[:width][id_column:])]
+    header = next((cells for cells in above if _is_header(cells[id_column])), None)
+    body = [row for row in rows[first:] if not row[1][0].startswith("#") or row[1][id_column] in ids]
+    by_sample = _by_sample(path, samples, body, id_column)
+    filled = [column for column in range(width) if any(row and row[1][column] for row in by_sample)]
+    columns = [column for column in filled if column > id_column]
+    if header:
+        columns += [at for at in filled if at < id_column and not _is_header(header[at]) and header[at]]
+    return Sheet(
+        path, header, columns, by_sample, [cells[id_column] for _, cells in body if cells[id_column] not in ids]
+    )
+
+
+def _layout(rows: list[Row], ids: set[str]) -> tuple[int, bool, int]:
+    """The most samples that a column names, whether the lines have other cells, and that column."""
+    counts = [len(ids.intersection(cells[at] for _, cells in rows if len(cells) > at)) for at in range(_PROBE_COLUMNS)]
+    best = max(counts)
+    # PLINK's first column is the family, which often repeats the ID.
+    return best, any(len(cells) > 1 for _, cells in rows), 1 if counts[1] == best else counts.index(best)
+
+
+def _is_header(title: str) -> bool:
+    return bool(
+        re.fullmatch(
+            r"#?\s*([fi]?id|(sample|ind|indiv|individual|subject|family)s?([ _.-]?(id|name))?|name)", title, re.I
+        )
+    )
+
+
+def _width(path: Path, rows: list[Row], separator: str) -> int:
+    """The number of cells a line. Empty cells at the end may be left off, unless spaces alone keep cells apart."""
+    usual = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
+    for line, cells in rows:
+        if any(cells[usual:]) or (separator == " " and len(cells) < usual):
+            raise InputError(
+                f"{path}, line {line} has {len(cells)} cells, but most lines have {usual}. "
+                "Write NA for a missing value, and put quotation marks around one with a space or comma in it."
+            )
+    return usual
+
+
+def _by_sample(path: Path, samples: Samples, rows: list[Row], id_column: int) -> list[Row | None]:
+    """Each sample's row. The family, in the column before, is looked at only where an ID repeats."""
+    repeats, listed = Counter(samples.ids), dict[tuple[str, str], Row]()
+    for line, cells in rows:
+        name = cells[id_column]
+        if repeats[name] > 1 and not id_column:
+            raise InputError(f"{path}, line {line}: several samples have the ID {name}. Put the family before each ID.")
+        key = (cells[id_column - 1] if repeats[name] > 1 else "", name)
+        earlier = listed.setdefault(key, (line, cells))
+        if repeats[name] and earlier[1][id_column:] != cells[id_column:]:
+            raise InputError(f"{path}, lines {earlier[0]} and {line} give {name} different values. Keep one of them.")
+    keys = zip(samples.families, samples.ids, strict=True)
+    return [listed.get((family if repeats[name] > 1 else "", name)) for family, name in keys]
+
+
+def unlabelled_rows(path: Path, lines: list[str]) -> list[Row]:
+    """The rows of a table without IDs, under the first separator that splits its last line."""
+    last = next(line for line in reversed(lines) if line.strip(" \t;,")).strip()
+    return split_rows(path, lines, next((mark for mark in ("\t", ";", ", ", " ", ",") if mark in last), " ")[0])
