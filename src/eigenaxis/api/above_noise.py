@@ -26,7 +26,7 @@ def significance(fit: "Fit", method: str | None, alpha: float) -> Significance:
     asked = fit.settings.get("n_components")
     method = method or (asked if isinstance(asked, str) and asked in TESTS_WITHOUT_DATA else fit.noise_method or "auto")
     with np.errstate(all="ignore"):
-        return assess(Evidence.of_model(fit.model, data), fit.total_variance, method, alpha)
+        return assess(Evidence.of_model(fit.model, data, fit.weight_histogram), fit.total_variance, method, alpha)
 
 
 def _weighted_map(fit: "Fit", matrix: Matrix) -> Affine:

@@ -88,9 +88,7 @@ def _in_fitted_order(fit: "Fit", data: Any) -> Any:
     if not (fit.as_pandas and hasattr(data, "reindex")) or list(data.index) == list(fit.row_labels):
         return data
     if absent := [label for label in fit.row_labels if label not in data.index]:
-        raise InputError(
-            f"The supplementary data lacks these fitted rows: {listed(absent)}. Add them, or pass an array."
-        )
+        raise InputError(f"The supplementary data lacks these fitted rows: {listed(absent)}. Add them.")
     if not data.index.is_unique:
         raise InputError("Rows cannot be matched, as their labels repeat. Keep the fitted order, or pass an array.")
     return data.reindex(fit.row_labels)

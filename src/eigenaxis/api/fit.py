@@ -14,7 +14,7 @@ from eigenaxis.api.projection import Projection
 from eigenaxis.api.scoring import score
 from eigenaxis.api.summary import describe, summarize
 from eigenaxis.errors import InputError
-from eigenaxis.matrices.devices import to_host
+from eigenaxis.matrices.devices import held_like, to_host
 from eigenaxis.matrices.frames import is_pandas
 from eigenaxis.matrices.inputs import Size, as_matrix
 from eigenaxis.matrices.matrix import Matrix
@@ -60,6 +60,8 @@ class Fit(Inquiries):
     score_array: Any = field(default=None, metadata=BY_ROW)
     row_labels: Any = field(default=None, metadata=BY_ROW)
     row_weights: Array | None = field(default=None, metadata=BY_ROW)
+    weight_histogram: Array | None = None
+    """How unequal the row weights were, which widens the noise."""
     column_labels: Any = None
     settings: dict[str, Any] = field(default_factory=dict)
     changes: tuple[Change, ...] = ()
@@ -154,10 +156,12 @@ class Fit(Inquiries):
         squares if `missing`, which defaults to the fit's, is "impute".
         """
         scores = score(self, as_matrix(matching_columns(Y, self.column_labels), memory=memory), whiten, missing)
+        if isinstance(scores, np.ndarray):
+            scores = held_like(scores, Y)
         return pandas_frame(scores, Y.index, self.component_names) if is_pandas(Y) else scores
 
     def inverse_transform(self, Z: Any, whiten: bool = False) -> Any:
-        """Rows in the input's units from scores of shape (m, k). Of `scores`, it gives the best rank-k reconstruction."""
+        """Rows in the input's units from scores of shape (m, k). Of `scores`, the best rank-k reconstruction."""
         rows = self.model.inverse_transform(to_host(Z), whiten)
         return pandas_frame(rows, Z.index, self.column_labels) if is_pandas(Z) else rows
 

@@ -10,6 +10,7 @@ from eigenaxis import FIELDS
 from eigenaxis.api.fit import Fit
 from eigenaxis.api.scoring import allows_gaps
 from eigenaxis.errors import InputError
+from eigenaxis.matrices.devices import held_like
 from eigenaxis.matrices.frames import is_pandas
 from eigenaxis.matrices.inputs import Size, as_matrix
 from eigenaxis.matrices.matrix import Matrix
@@ -19,6 +20,7 @@ from eigenaxis.methods.pca import FIRST_GUESS, decompose
 from eigenaxis.model.file import open_model
 from eigenaxis.runtime.arrays import Array, float_type
 from eigenaxis.runtime.files import PathLike
+from eigenaxis.significance.edges import weight_histogram
 from eigenaxis.solvers.choice import SOLVER_NAMES, choose, precisions
 from eigenaxis.solvers.eigenpairs import Tolerance
 
@@ -86,12 +88,13 @@ def pca(
     }
     return Fit(
         model=model,
-        score_array=scores,
+        score_array=held_like(scores, X) if filling else scores,
         row_labels=matrix.row_labels,
         column_labels=matrix.column_labels,
         settings=settings,
         matrix=matrix,
         row_weights=preparation.row_weights,
+        weight_histogram=weight_histogram(preparation.row_weights),
         as_pandas=is_pandas(X),
         **filling,
     )

@@ -19,6 +19,9 @@ def score(fit: "Fit", matrix: Matrix, whiten: bool = False, missing: str | None 
     """`missing` is that of the fit, unless given."""
     gaps = fit.settings.get("missing") == "impute" if missing is None else allows_gaps(missing)
     try:
+        # Lazy scores would find a gap only when they are computed.
+        if gaps and matrix.placed:
+            matrix.refuse_nonfinite()
         return fit.model.transform(matrix, whiten)
     except InputError:
         # Complete rows are the usual case, and keep their storage's own kernels. Any other fault is raised again below.

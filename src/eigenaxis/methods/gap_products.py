@@ -10,7 +10,7 @@ from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine
 from eigenaxis.matrices.block import Block
 from eigenaxis.matrices.filled import LowRank, fill_from
 from eigenaxis.matrices.matrix import Matrix
-from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.arrays import Array, spans_of
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,17 @@ class GapReader:
             return np.linalg.qr(basis)[0]
         roots = np.sqrt(self.weights)[:, None]
         return np.linalg.qr(basis * roots)[0] / np.where(roots > 0, roots, np.inf)
+
+    def distance(self, first: LowRank, second: LowRank) -> float:
+        """The weighted ‖L₁R₁ᵀ − L₂R₂ᵀ‖², through the triangle of the short factors: nothing is squared before it cancels."""
+        short, rank = np.hstack([first.factors[self.short], second.factors[self.short]]), first.factors[0].shape[1]
+        if self.short == ROWS and self.weights is not None:
+            short *= np.sqrt(self.weights)[:, None]
+        mix, total = np.linalg.qr(short, mode="r").T, 0.0
+        for span in spans_of(self.matrix.shape[self.long], 2048):
+            difference = first.factors[self.long][span] @ mix[:rank] - second.factors[self.long][span] @ mix[rank:]
+            total += float(np.vdot(difference, self.weighted(self.long, difference, span)))
+        return total
 
     def products(self, affine: Affine, fill: LowRank, basis: Array) -> Products:
         """In one pass if the matrix is cut along its long side, else in two."""

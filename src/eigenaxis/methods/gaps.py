@@ -84,7 +84,7 @@ class _Iteration:
                 self.rank = self._raised_rank()
                 self.growing = self.rank > earlier_rank
             self._refit(found, mix)
-            move = _distance(self.fill, previous, self.reader.long)
+            move = self.reader.distance(self.fill, previous)
             if grows and earlier_rank:
                 self._equalise_noise(found.squares, earlier_rank)
             if not (self.growing or grows) and move <= self._small(SETTLED):
@@ -179,12 +179,3 @@ def _extrapolated(current: LowRank, previous: LowRank, momentum: float) -> LowRa
     return LowRank(
         (np.hstack([rows, earlier_rows]), np.hstack([(1 + momentum) * columns, -momentum * earlier_columns]))
     )
-
-
-def _distance(first: LowRank, second: LowRank, long: int) -> float:
-    """‖L₁R₁ᵀ − L₂R₂ᵀ‖², through the triangle of the short factors, so that nothing is squared before it cancels."""
-    triangle = np.linalg.qr(np.hstack([first.factors[1 - long], second.factors[1 - long]]), mode="r")
-    rank = first.factors[long].shape[1]
-    difference = first.factors[long] @ triangle[:, :rank].T
-    difference -= second.factors[long] @ triangle[:, rank:].T
-    return float(np.vdot(difference, difference))

@@ -15,7 +15,7 @@ from eigenaxis.model.imputation import Imputation
 from eigenaxis.runtime.arrays import FLOAT64, Array, float_type, spans_of
 
 # Least squares is given up where some direction keeps less than this of the weight that random gaps would leave it.
-WEAKEST = 0.01
+WEAKEST = 1e-3
 ROWS_AT_ONCE = 4096
 
 

@@ -12,8 +12,8 @@ from eigenaxis.runtime.arrays import Array, column_norms, spans_of
 ROTATIONS = ("varimax", "promax")
 PROMAX_POWER = 4
 MAX_STEPS = 100_000
-# A row this much shorter than the typical one has no direction worth the equal say that normalising would give it.
-NEGLIGIBLE_ROW = 1e-6
+# A row this much shorter than the longest has no direction worth the equal say that normalising would give it.
+NEGLIGIBLE_ROW = 1e-7
 
 Moments = Callable[[Array], tuple[Array, Array]]
 """For a rotation R and Z = L·R: ZᵀZ³ and (Z²)ᵀZ², with powers taken entry by entry."""
@@ -66,7 +66,7 @@ def rotate_loadings(loadings: Array, method: str = "varimax", normalize: bool = 
 def varimax(loadings: Array, normalize: bool = True) -> Array:
     """The orthogonal k x k matrix that maximises the variance of the squared loadings, climbing from the identity."""
     norms = column_norms(loadings.T)
-    kept = norms > NEGLIGIBLE_ROW * np.quantile(norms[norms > 0], 0.5, method="lower")
+    kept = norms > NEGLIGIBLE_ROW * norms.max()
     rows = loadings[kept] / norms[kept, None] if normalize else loadings / norms.max()
     moments, second = _moments(rows), rows.T @ rows
     rotation, last = np.eye(rows.shape[1]), -np.inf

@@ -1,17 +1,25 @@
 """Which components are real: noise laws, and tests of a spectrum against them."""
 
+from importlib import import_module
 from typing import Any
 
-from eigenaxis.significance.patterson import TracyWidomTable, twstats
-from eigenaxis.significance.result import Significance
+# Loaded on first use: scipy.stats takes longer to import than most fits take to run.
+_HOMES = {
+    "tracy_widom": "distributions",
+    "marchenko_pastur": "distributions",
+    "twstats": "patterson",
+    "TracyWidomTable": "patterson",
+    "Significance": "result",
+}
 
-__all__ = ["Significance", "TracyWidomTable", "marchenko_pastur", "tracy_widom", "twstats"]
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    # scipy.stats takes longer to import than most fits take to run.
-    if name not in ("marchenko_pastur", "tracy_widom"):
+    if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from eigenaxis.significance import distributions
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
-    return getattr(distributions, name)
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -4,7 +4,7 @@ import numpy as np
 
 from eigenaxis.runtime.arrays import Array
 
-BINS = 512
+BINS, WEIGHT_BINS = 512, 128
 
 
 def noise_edge(variances: Array, n_dof: float, weights: Array | None = None) -> tuple[float, float]:
@@ -15,7 +15,10 @@ def noise_edge(variances: Array, n_dof: float, weights: Array | None = None) -> 
     largest = float(variances.max())
     if not largest > 0:
         return 0.0, 0.0
-    levels, counts = _binned(variances / largest, np.ones(len(variances)) if weights is None else weights)
+    levels, counts = variances / largest, np.ones(len(variances)) if weights is None else weights
+    levels, counts = (
+        _binned(levels, counts, BINS) if len(levels) > 2 * BINS else (levels[counts > 0], counts[counts > 0])
+    )
     # With u = τc / (1 − τc), the edge is at the c where Σu² = n. Newton's method on 1/‖u‖ as a function of 1/c, which
     # is concave, climbs to it from a point known to lie below.
     inverse = float((levels * (1 + np.sqrt(counts / n_dof))).max())
@@ -32,10 +35,16 @@ def noise_edge(variances: Array, n_dof: float, weights: Array | None = None) -> 
     return float(largest * centre), float(largest * scale)
 
 
-def _binned(levels: Array, weights: Array) -> tuple[Array, Array]:
-    """Many variances in [0, 1] as the means of narrow bins, which leaves their sum as it is."""
-    if len(levels) > 2 * BINS:
-        bins = (np.sqrt(levels) * BINS).astype(np.intp)
-        counts = np.bincount(bins, weights)
-        levels, weights = np.bincount(bins, weights * levels) / np.maximum(counts, 1e-300), counts
-    return levels[weights > 0], weights[weights > 0]
+def weight_histogram(weights: Array | None) -> Array | None:
+    """The levels of the positive row weights and the rows at each, shape (2, m). None if they are all alike."""
+    if weights is None or np.ptp(positive := weights[weights > 0]) <= 1e-9:
+        return None
+    levels, counts = _binned(positive / positive.max(), np.ones(len(positive)), WEIGHT_BINS)
+    return np.array([levels * positive.max(), counts])
+
+
+def _binned(levels: Array, weights: Array, bins: int) -> tuple[Array, Array]:
+    """Values in [0, 1] as the means of narrow bins, which leaves their sum as it is."""
+    places = (np.sqrt(levels) * bins).astype(np.intp)
+    counts = np.bincount(places, weights)
+    return np.bincount(places, weights * levels)[counts > 0] / counts[counts > 0], counts[counts > 0]

@@ -10,6 +10,7 @@ from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.matrices.view import View
 from eigenaxis.model.decomposition import Decomposition, Spectrum
 from eigenaxis.runtime.arrays import EPS, EPS64, Array, DType
+from eigenaxis.significance.edges import weight_histogram
 
 Axes = Callable[[int], Array]
 """The first so many loadings, of shape (p, count), or all that are known."""
@@ -23,6 +24,7 @@ class Evidence:
     columns:  the variance of each column.
     rounding: the variance that rounding, of the input and of the products, may have added to each.
     data:     the matrix and its map, for a test that reads it again.
+    weights:  a histogram of the row weights, if they differ.
     """
 
     spectrum: Spectrum
@@ -31,19 +33,23 @@ class Evidence:
     rounding: Array
     axes: Axes
     data: Data | None
+    weights: Array | None = None
 
     @classmethod
     def of_view(cls, spectrum: Spectrum, view: View, axes: Axes) -> "Evidence":
         total = view.total or 1.0
         columns, stored = view.norms**2 / total, view.stored_norms**2 / total
         rounding = _rounding(columns, stored, view.affine.precision, view.matrix.dtype)
-        return cls(spectrum, view.preparation.center, columns, rounding, axes, lambda: (view.matrix, view.affine))
+        center, weights = view.preparation.center, weight_histogram(view.preparation.row_weights)
+        return cls(spectrum, center, columns, rounding, axes, lambda: (view.matrix, view.affine), weights)
 
     @classmethod
-    def of_model(cls, model: Decomposition, data: Data | None = None) -> "Evidence":
+    def of_model(cls, model: Decomposition, data: Data | None = None, weights: Array | None = None) -> "Evidence":
         columns = (model.column_norms / (model.total_norm or 1.0)) ** 2
         rounding = _rounding(columns, stored_shares(model), model.affine.precision, model.dtype)
-        return cls(model.spectrum, model.centered, columns, rounding, lambda count: model.axes[:, :count], data)
+        return cls(
+            model.spectrum, model.centered, columns, rounding, lambda count: model.axes[:, :count], data, weights
+        )
 
     @property
     def dimensions(self) -> float:

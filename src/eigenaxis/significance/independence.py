@@ -4,6 +4,8 @@ After the components before it are taken out, each column's noise variance is es
 The component is then held against the Tracy-Widom law of such noise. No data is read, and nothing is random.
 """
 
+from functools import partial
+
 import numpy as np
 
 from eigenaxis.runtime.arrays import Array
@@ -18,6 +20,7 @@ LOOK_AHEAD, LATER_MARGIN = 8, 4.0
 LEAST_MARGIN = 0.05
 # Up to this many columns, the noise left by the earlier components is worked out exactly.
 FEW_COLUMNS = 64
+NOISE_STEPS = 48
 
 
 def independent_columns(evidence: Evidence, alpha: float) -> Verdict:
@@ -31,45 +34,50 @@ def independent_columns(evidence: Evidence, alpha: float) -> Verdict:
     # The bound on the first unknown eigenvalue can show that it is noise, though never that it is not.
     known = len(shares)
     for index, share in enumerate(np.append(shares, evidence.spectrum.following)[: axes.shape[1] + 1]):
-        dof = evidence.dimensions - index
+        dof = evidence.spectrum.n_rows - evidence.centered - index
         if dof < 2 or len(axes) - index < 2:
             return Verdict(count, True, np.array(thresholds))
         if index:
             squares = np.square(axes[:, index - 1], dtype=np.float64)
             left, leverage = left - shares[index - 1] * squares, leverage + squares
         variances, weights = _noise(np.maximum(left, 0) + rounding, leverage, axes[:, :index])
-        threshold = _threshold(variances, weights, dof, critical + LATER_MARGIN * (index > count))
+        limit = partial(_threshold, dof=dof, critical=critical + LATER_MARGIN * (index > count), rows=evidence.weights)
+        threshold = limit(variances, weights)
         if index:
             threshold = max(threshold, (1 + LEAST_MARGIN) * variances.max())
         elif axes.shape[1]:
-            threshold = min(threshold, _correlation_threshold(axes[:, 0], left, dof, critical))
+            # PC1's squared correlations with the columns, λ·Σv²/s², add up to at most the top eigenvalue of the
+            # correlation matrix. That test does not depend on the columns' units.
+            white = limit(np.ones(1), np.array([len(left)], np.float64))
+            threshold = min(threshold, white / float((np.square(axes[:, 0], dtype=np.float64) / left).sum()))
         thresholds.append(max(threshold, floor))
         if share > thresholds[-1]:
             if index == known:
                 return Verdict(count, False, np.array(thresholds[:known]))
             count = index + 1
-        elif index >= count + LOOK_AHEAD or share <= floor or share > 4 * variances.max():
+        elif index >= count + LOOK_AHEAD or share <= floor or not _loud_column(share, variances, weights):
             return Verdict(count, True, np.array(thresholds))
     return Verdict(count, len(thresholds) > evidence.spectrum.rank - 1, np.array(thresholds))
 
 
-def _threshold(variances: Array, weights: Array, dof: float, critical: float) -> float:
+def _loud_column(share: float, variances: Array, weights: Array) -> bool:
+    """Whether a column far noisier than the others could account for much of this eigenvalue."""
+    return bool(variances.max() > max(share / 4, 1.5 * (weights @ variances) / weights.sum()))
+
+
+def _threshold(variances: Array, weights: Array, dof: float, critical: float, rows: Array | None) -> float:
     centre, scale = noise_edge(variances, dof, weights)
     # The variances are the sample's own, so the scatter of S's diagonal is in them already and must not count twice.
     columns = (weights @ variances) ** 2 / (weights @ variances**2)
-    return centre * (1 - SHIFT / np.sqrt(dof * columns)) + critical * scale
-
-
-SHIFT = 2.0
-
-
-def _correlation_threshold(axis: Array, columns: Array, dof: float, critical: float) -> float:
-    """The variance at which PC1's squared correlations with the columns add up to more than chance allows.
-
-    That sum, λ·Σv²/s², is at most the top eigenvalue of the correlation matrix, whatever the columns' units.
-    """
-    limit = _threshold(np.ones(1), np.array([len(columns)], np.float64), dof, critical)
-    return limit / float((np.square(axis, dtype=np.float64) / columns).sum())
+    inequality = 1.0 if rows is None else rows[1] @ rows[0] ** 2 / rows[1].sum()
+    threshold = centre * (1 - min(2 * np.sqrt(inequality / (dof * columns)), 0.9)) + critical * scale
+    if rows is None:
+        return threshold
+    # Row weights are unequal variances of the transposed matrix. They widen this noise as they would white noise.
+    weighted, plain = (
+        np.dot(noise_edge(levels, columns, rows[1]), (1, critical)) for levels in (rows[0], np.ones_like(rows[0]))
+    )
+    return threshold * weighted / plain
 
 
 def _noise(left: Array, leverage: Array, axes: Array) -> tuple[Array, Array]:
@@ -89,10 +97,7 @@ def _noise(left: Array, leverage: Array, axes: Array) -> tuple[Array, Array]:
     projector = np.eye(size) - axes.astype(np.float64) @ axes.T
     mixing = projector**2
     balance = np.maximum(mixing.sum(axis=1), 1e-300)
-    for _ in range(STEPS):  # Richardson-Lucy steps keep Ψ positive, also where it is not identified.
+    for _ in range(NOISE_STEPS):  # Richardson-Lucy steps keep Ψ positive, also where it is not identified.
         variances = variances * (mixing @ (left / np.maximum(mixing @ variances, 1e-300))) / balance
     values = np.linalg.eigvalsh((projector * variances) @ projector)[removed:]
     return np.maximum(values, 0), np.ones(len(values))
-
-
-STEPS = 12

@@ -1,4 +1,4 @@
-"""Parallel analysis: each eigenvalue against its own rank in data whose columns were shuffled (Buja and Eyuboglu, 1992)."""
+"""Parallel analysis: each eigenvalue against its counterpart in data whose columns were shuffled."""
 
 import math
 from dataclasses import replace

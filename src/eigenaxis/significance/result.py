@@ -16,7 +16,7 @@ SHOWN = 10
 
 @dataclass(frozen=True, repr=False)
 class Significance:
-    """Which components stand above the noise. Arrays have one entry for each known eigenvalue, which may be more than k.
+    """Which components stand above the noise. Arrays cover the known eigenvalues, which may be more than k.
 
     n_significant:     how many leading components to keep, by `method` at the false-alarm rate `alpha`.
     at_least:          True if the fit holds too few components to show where the noise begins.

@@ -98,7 +98,7 @@ def determinant_log_odds(s: Array, order: int = 40) -> Array:
 
 
 def _left_tail(s: Array) -> Array:
-    """2·ln F₁ = ln F₂ − ∫q, from the series of the Hastings-McLeod solution q and Baik, Buckingham and DiFranco's constant."""
+    """2·ln F₁ = ln F₂ − ∫q, by the series of the Hastings-McLeod solution q of Painlevé II."""
     t = -s
     log_f2 = -(t**3) / 12 - np.log(t) / 8 + math.log(2) / 24 + ZETA_PRIME_AT_MINUS_ONE
     log_f2 += polynomial.polyval(t**-3.0, [0, 3 / 64, 63 / 256, 2407 / 512])
