@@ -39,7 +39,7 @@ def command(
     dihedral: Annotated[bool, typer.Option("--dihedral", help="Analyse backbone φ and ψ, not coordinates.")] = False,
     temperature: Annotated[
         float | None,
-        typer.Option(metavar="K", help="For frequencies, entropies and free energies. The default is 300."),
+        typer.Option(metavar="K", help="For frequencies and entropies. The default is 300."),
     ] = None,
     overlap: Annotated[
         list[Path] | None,

@@ -187,9 +187,11 @@ class DynamicsFit(TrajectoryFit):
         return np.allclose(ours.reference, theirs.reference, rtol=0, atol=1e-5)
 
     def _turned(self, other: Self, axes: Array) -> Array:
-        """Without its frames, a fit is turned as a whole, by laying its reference on this one."""
-        count = len(self.features.fitted)
-        corners = np.vstack([other.features.reference, np.zeros(3), np.eye(3)])
+        """Without its frames, a fit is turned as a whole, by laying its average on this reference."""
+        analysed, fitted, count = self.features.analysed, self.features.fitted, len(self.features.fitted)
+        known = np.isin(fitted, analysed).all()
+        shape = other.average[np.searchsorted(analysed, fitted)] if known else other.features.reference
+        corners = np.vstack([shape, np.zeros(3), np.eye(3)])
         placing = Superposition(count + np.arange(4), np.arange(count), self.features.reference, self.features.weights)
         placed = np.empty((1, 4, 3))
         placing.fill(corners[None], np.arange(count + 4), placed)

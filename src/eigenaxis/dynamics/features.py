@@ -20,8 +20,12 @@ class Superposition:
     weights: Array
 
     def __post_init__(self) -> None:
-        if self.reference.shape != (len(self.fitted), 3) or not self.weights.shape == self.fitted.shape:
+        if self.reference.shape != (len(self.fitted), 3) or self.weights.shape != self.fitted.shape:
             raise ValueError("the reference does not match the fitted atoms")
+
+    @property
+    def used(self) -> Array:
+        return np.append(self.analysed, self.fitted)
 
     @property
     def width(self) -> int:
@@ -47,6 +51,14 @@ class Torsions:
     """The cosine and then the sine of the torsion of each row of four atoms, with IUPAC's sign."""
 
     quadruples: Array
+
+    def __post_init__(self) -> None:
+        if self.quadruples.shape[1:] != (4,):
+            raise ValueError("a torsion does not have four atoms")
+
+    @property
+    def used(self) -> Array:
+        return self.quadruples
 
     @property
     def width(self) -> int:

@@ -34,7 +34,7 @@ class _Batch:
 class Frames(Matrix):
     """Reads its slabs from the runs on every pass. `load` reads them once, where they fit in memory.
 
-    split: how many frames were made whole, as of `load`.
+    split: marks the frames that were made whole, among those that this process has read.
     peak:  the largest coordinate seen, which sets the input's rounding.
     """
 
@@ -44,7 +44,7 @@ class Frames(Matrix):
         self.starts = np.cumsum([0, *(len(frames) for _, frames in pieces)])
         self.shape = (int(self.starts[-1]), features.width)
         self.dtype = np.result_type(*(run.dtype for run, _ in pieces))
-        self.split: int | None = None
+        self.split = np.zeros(self.shape[0], bool)
         self.peak = 0.0
 
     def with_features(self, features: Features) -> "Frames":
@@ -55,7 +55,7 @@ class Frames(Matrix):
     def native_block(self, span: slice) -> Block:
         rows = np.empty((span.stop - span.start, self.shape[1]), self.dtype)
         for batch in self._batches(span):
-            self._fill(batch, rows)
+            self._fill(batch, rows, span.start)
         return DenseBlock(rows)
 
     def load(self) -> Matrix:
@@ -65,26 +65,26 @@ class Frames(Matrix):
             return self
         held = np.empty(self.shape, self.dtype)
         batches = list(self._batches(slice(0, rows)))
-        counts = ordered_map(lambda batch: self._fill(batch, held), batches, len(batches))
-        self.split = sum(track(counts, "Reading frames", len(batches)))
+        filling = ordered_map(lambda batch: self._fill(batch, held, 0), batches, len(batches))
+        list(track(filling, "Reading frames", len(batches)))
         matrix = DenseMatrix(held)
         matrix.memory = self.memory
         return matrix
 
     def _batches(self, span: slice) -> Iterator[_Batch]:
-        """Those of the rows in `span`, with their rows counted from its start."""
         limit = min(BATCH_BYTES, (self.memory or 2**62) // (8 * thread_count()))
         for (run, frames), start in zip(self.pieces, self.starts.tolist(), strict=False):
             first = max(span.start, start)
             inside = frames[first - start : max(span.stop - start, 0)]
             for part in spans_of(len(inside), max(1, limit // run.bytes_to_read(self.links.atoms))):
-                yield _Batch(run, inside[part], slice(first - span.start + part.start, first - span.start + part.stop))
+                yield _Batch(run, inside[part], slice(first + part.start, first + part.stop))
 
-    def _fill(self, batch: _Batch, out: Array) -> int:
-        positions, split, peak = whole_frames(batch.run, batch.frames, self.links)
+    def _fill(self, batch: _Batch, out: Array, first: int) -> None:
+        """`out` begins with row `first`."""
+        positions, self.split[batch.rows], peak = whole_frames(batch.run, batch.frames, self.links)
         self.peak = max(self.peak, peak)
-        self.features.fill(positions.astype(self.dtype, copy=False), self.places, out[batch.rows])
-        return split
+        rows = out[batch.rows.start - first : batch.rows.stop - first]
+        self.features.fill(positions.astype(self.dtype, copy=False), self.places, rows)
 
     @property
     def _reading_seconds(self) -> float:
@@ -100,8 +100,8 @@ class Frames(Matrix):
         return self._reading_seconds * (1 if axis == self.axis else len(self.spans(axis)))
 
 
-def whole_frames(run: Run, frames: Array, links: Links) -> tuple[Array, int, float]:
-    """The links' atoms, made whole; how many frames were split; and the largest coordinate as stored."""
+def whole_frames(run: Run, frames: Array, links: Links) -> tuple[Array, Array, float]:
+    """The links' atoms, made whole; which frames were split; and the largest coordinate as stored."""
     with np.errstate(invalid="ignore", over="ignore"):
         positions, boxes = run.read(frames, links.atoms)
     peak = max(float(positions.max()), -float(positions.min()))

@@ -1,5 +1,7 @@
 """What is done to every frame. Each is finished while it is in cache, with sums in float64."""
 
+from typing import Any
+
 import numpy as np
 
 from eigenaxis.runtime.arrays import Array
@@ -7,15 +9,33 @@ from eigenaxis.runtime.jit import kernel
 
 
 @kernel
+def decode_frames(seek: Any, read_xtc: Any, handle: int, offsets: Array, out: Array, unused: Array) -> int:
+    """Call xdrfile for each frame, with no return to Python and its lock between. Returns how many were read."""
+    spare = unused.ctypes.data
+    for f in range(len(out)):
+        if seek(handle, offsets[f], 0) or read_xtc(
+            handle, out.shape[1], spare, spare, spare, out[f].ctypes.data, spare
+        ):
+            return f
+    return len(out)
+
+
+@kernel
 def make_whole(
-    frames: Array, boxes: Array, inverses: Array, heights: Array, edges: Array, bonded: Array, longest: float
-) -> tuple[int, int, int]:
+    frames: Array,
+    boxes: Array,
+    inverses: Array,
+    heights: Array,
+    edges: Array,
+    bonded: Array,
+    longest: float,
+    split: Array,
+) -> tuple[int, int]:
     """Move each edge's child to the image nearest its parent, in place. Parents come first in `edges`.
 
     A step under half the box's height is already the nearest, so whole frames cost one distance an edge.
-    Returns how many frames changed, and the frame and edge of a bond that is still over `longest`, or -1.
+    Marks the frames that change in `split`. Returns the frame and edge of a bond still over `longest`, or -1.
     """
-    changed = 0
     for f in range(len(frames)):
         x, box, inverse = frames[f], boxes[f], inverses[f]
         reach = (heights[f] / 2) ** 2
@@ -46,9 +66,9 @@ def make_whole(
                 x[child, 1] -= my
                 x[child, 2] -= mz
             if bonded[e] and best > longest**2:
-                return changed, f, e
-        changed += moved
-    return changed, -1, -1
+                return f, e
+        split[f] = moved
+    return -1, -1
 
 
 @kernel

@@ -44,16 +44,17 @@ class Links:
     def none(cls, atoms: Array) -> "Links":
         return cls(atoms, np.empty((0, 2), np.int64), np.empty(0, bool))
 
-    def make_whole(self, frames: Array, boxes: Array | None, n_atoms: int) -> int:
-        """Repair `frames` of a system of `n_atoms` in place, and count those that were split."""
+    def make_whole(self, frames: Array, boxes: Array | None, n_atoms: int) -> Array:
+        """Repair `frames` of a system of `n_atoms` in place, and mark those that were split."""
+        split = np.zeros(len(frames), bool)
         if not len(self.edges) or (boxes is None and not self.bonded.any()):
-            return 0
+            return split
         from eigenaxis.dynamics import kernels
 
         boxes = np.zeros((len(frames), 3, 3)) if boxes is None else np.array(boxes, np.float64, order="C")
         inverses, heights = inverses_and_heights(boxes, n_atoms)
         edges = self.edges.astype(np.uint32, order="C")
-        split, frame, edge = kernels.make_whole(frames, boxes, inverses, heights, edges, self.bonded, BROKEN_BOND)
+        frame, edge = kernels.make_whole(frames, boxes, inverses, heights, edges, self.bonded, BROKEN_BOND, split)
         if frame >= 0:
             raise BrokenBondError(frame, *self.atoms[self.edges[edge]])
-        return int(split)
+        return split

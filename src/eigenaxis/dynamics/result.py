@@ -38,6 +38,8 @@ class TrajectoryFit(Fit):
     """cosine_content: for each mode; near 1, its projection looks like diffusion, and the run is too short for it."""
 
     row_noun: ClassVar[str] = "frame"
+    noise_method: ClassVar[str | None] = None  # The noise laws are for independent rows, which frames are not.
+    report_figures: ClassVar[tuple[str, ...]] = ("scree", "scores")
 
     selection: Selection
     features: Features
@@ -48,6 +50,11 @@ class TrajectoryFit(Fit):
     rows: Matrix | None = field(default=None, metadata=UNSAVED)
     """The prepared frames on this machine's CPU: in memory, or else `frames` itself."""
     run_comparison: RunComparison | None = None
+
+    def __post_init__(self) -> None:
+        known = np.isin(self.features.used, np.arange(len(self.selection.atoms))).all()
+        if not known or self.features.width != self.model.n_columns:
+            raise ValueError("the features do not fit the selected atoms")
 
     @property
     def units(self) -> dict[str, str]:
@@ -91,16 +98,16 @@ class TrajectoryFit(Fit):
         frames.memory = parse_size(memory)
         return frames
 
-    def matrix_of(self, Y: Any, memory: Size = None) -> Matrix:
+    def matrix_of(self, data: Any, memory: Size = None) -> Matrix:
         """Any one input of `project`, prepared. Rows that are not whole frames, such as torsions, pass as they are."""
         width = self.model.n_columns
-        if getattr(Y, "ndim", 0) == 2 and Y.shape[1] == width != 3 * len(self.selection.atoms):
-            return as_matrix(Y, memory=memory)
-        return self._frames_of([Y], slice(None), None, memory).load()
+        if getattr(data, "ndim", 0) == 2 and data.shape[1] == width != 3 * len(self.selection.atoms):
+            return as_matrix(data, memory=memory)
+        return self._frames_of([data], slice(None), None, memory).load()
 
-    def transform(self, Y: Any, whiten: bool = False, *, memory: Size = None) -> Any:
+    def transform(self, Y: Any, whiten: bool = False, *, missing: str | None = None, memory: Size = None) -> Any:
         """The scores of `project`, as an array."""
-        return self.model.transform(self.matrix_of(Y, memory), whiten)
+        return super().transform(self.matrix_of(Y, memory), whiten, missing=missing, memory=memory)
 
     def mode_positions(self, modes: Any) -> Array:
         """Positions from 0 for one mode's number, or a list of them, counted from 1. None means all."""

@@ -97,7 +97,7 @@ def open_inputs(inputs: Sequence[Any], window: slice = slice(None), box: Any = N
     trajectories = [item for source in rest for item in _as_list(source)]
     if _is_universe(first) or (is_path(first) and not binary_format(first) and _suffix(first) != ".npy"):
         return open_system(first, trajectories, window, box)
-    return open_system(None, [first, *trajectories], window, box)
+    return open_system(None, [first, *trajectories] if rest else first, window, box)
 
 
 def is_path(source: Any) -> bool:

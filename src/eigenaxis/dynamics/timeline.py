@@ -70,4 +70,5 @@ class Timeline:
 
 
 def repairs(frames: Frames) -> list[Change]:
-    return [Change.of("repaired", frames.split, "frames", "split by the periodic box")] if frames.split else []
+    count = frames.split.sum()
+    return [Change.of("repaired", count, "frames", "split by the periodic box")] if count else []

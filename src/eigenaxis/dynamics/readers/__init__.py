@@ -9,6 +9,7 @@ import numpy as np
 from eigenaxis.dynamics.boxes import from_dimensions
 from eigenaxis.dynamics.readers.dcd import DcdRun
 from eigenaxis.dynamics.readers.gromacs import TRR_MAGIC, XTC_MAGIC, TrrRun, XtcRun
+from eigenaxis.dynamics.readers.pdb import PdbRun
 from eigenaxis.dynamics.readers.run import ArrayRun, JoinedRun, Run, reading
 from eigenaxis.dynamics.readers.universe import ReaderRun
 from eigenaxis.errors import InputError
@@ -46,7 +47,7 @@ def open_run(path: PathLike, n_atoms: int | None = None) -> Run:
     with reading(name, f"It may be cut off or damaged. {FORMATS}"):
         run = _open_binary(name, kind) if kind else _open_other(name, n_atoms)
     if not run.n_frames:
-        raise InputError(f"{name} is cut off or damaged, and has no whole frame. Copy the file again.")
+        raise InputError(f"{name} holds no whole frame. It may be cut off or damaged. {FORMATS}")
     return run
 
 
@@ -68,8 +69,10 @@ def _open_binary(path: str, kind: str) -> Run:
 def _open_other(path: str, n_atoms: int | None) -> Run:
     if path.lower().endswith(".npy"):
         return ArrayRun(np.load(path, mmap_mode="r", allow_pickle=False), name=path)
+    if path.lower().endswith((".pdb", ".ent")):
+        return PdbRun(path)
     reader = require("MDAnalysis.coordinates.core", "dynamics").get_reader_for(path)
-    run = ReaderRun(reader(os.path.abspath(path), n_atoms=n_atoms), path)
+    run = ReaderRun(reader(os.path.abspath(path), **({"n_atoms": n_atoms} if n_atoms else {})), path)
     if path.lower().endswith(".gro"):
         with open(path, "rb") as file:
             # MDAnalysis would read the first frame and say nothing of the others.

@@ -86,21 +86,19 @@ class XtcRun(Run):
 
     def _decode_unlocked(self, frames: Array, decoded: Array) -> None:
         """MDTraj's own wrapper holds the interpreter's lock. Through ctypes the same routine runs on every thread."""
+        from eigenaxis.dynamics.kernels import decode_frames
+
         library = _xdrfile()
         handle = library.xdrfile_open(os.fsencode(self.path), b"r")
         if not handle:
             raise InputError(f"{self.name} can no longer be opened. Put it back, and run again.")
-        unused = ctypes.create_string_buffer(64)
-        address, follows = decoded.ctypes.data, -1
         try:
-            for frame in frames.tolist():
-                if frame != follows:
-                    library.xdr_seek(handle, int(self.offsets[frame]), os.SEEK_SET)
-                if library.read_xtc(handle, self.n_atoms, unused, unused, unused, address, unused):
-                    raise self.damaged(frame)
-                address, follows = address + decoded.strides[0], frame + 1
+            offsets, unused = self.offsets[frames], np.empty(16, np.float32)
+            done = decode_frames(library.xdr_seek, library.read_xtc, handle, offsets, decoded, unused)
         finally:
             library.xdrfile_close(handle)
+        if done < len(frames):
+            raise self.damaged(frames[done])
 
     def _decode_locked(self, frames: Array, decoded: Array) -> None:
         with require("mdtraj.formats.xtc", "dynamics").XTCTrajectoryFile(self.path) as file:
@@ -116,7 +114,7 @@ def _xdrfile() -> Any:
     library = ctypes.CDLL(require("mdtraj.formats.xtc", "dynamics").__file__)
     if not hasattr(library, "read_xtc"):
         return None
-    pointer = ctypes.c_void_p
+    pointer = ctypes.c_size_t  # Addresses pass through Numba as plain numbers.
     library.xdrfile_open.restype = pointer
     library.xdrfile_close.argtypes = [pointer]
     library.xdr_seek.argtypes = [pointer, ctypes.c_int64, ctypes.c_int]
