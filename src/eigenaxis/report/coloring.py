@@ -41,6 +41,15 @@ def coloring(values: Any) -> Groups | Array:
     return Groups(codes, names + greys, len(greys))
 
 
+def tells_apart(values: Any) -> bool:
+    """Whether colouring by these values shows anything: they are shades, or groups of which most have a colour."""
+    shades = coloring(np.asarray(values)[:: len(values) // 2000 + 1])
+    if not isinstance(shades, Groups):
+        return True
+    real = len(shades.names) - shades.greys
+    return 1 < len(shades.names) < 0.8 * len(shades.codes) and bool((shades.codes < real).mean() > 0.5)
+
+
 def _name(value: Any) -> str | None:
     text = str(value)
     return None if value is None or text in ("", "nan", "<NA>", "NaT") else text

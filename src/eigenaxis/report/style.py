@@ -1,5 +1,6 @@
 """Colours and axes that all figures share."""
 
+import re
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -13,6 +14,7 @@ SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
 MARKERS = ("o", "^", "s", "D", "v", "P", "X")
 
 LONGEST_LABEL = 32
+_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def new_axes(width: float = 6.0, height: float = 4.0) -> Axes:
@@ -20,18 +22,18 @@ def new_axes(width: float = 6.0, height: float = 4.0) -> Axes:
     return _plain(Figure(figsize=(width, height), layout="constrained").add_subplot())
 
 
-def axes_or_new(given: Axes | None) -> Axes:
+def axes_or_new(given: Axes | None, projection: str | None = None) -> Axes:
     """The user's axes, else new ones that pyplot will show."""
     if given is not None:
         return given
     from matplotlib import pyplot
 
-    return _plain(pyplot.subplots(layout="constrained")[1])
+    return _plain(pyplot.figure(layout="constrained").add_subplot(projection=projection))
 
 
 def as_text(label: Any) -> str:
     """A user's label, safe from Matplotlib's reading of $ as mathematics."""
-    return str(label).replace("$", r"\$")
+    return _UNPRINTABLE.sub(" ", str(label)).replace("$", r"\$")
 
 
 def shortened(label: Any, most: int = LONGEST_LABEL) -> str:

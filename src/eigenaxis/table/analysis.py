@@ -1,40 +1,110 @@
-"""PCA of a table's number columns, with its text columns as labels."""
+"""`eigenaxis.table.pca`: from a file or a data frame to its components."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
 
-import polars as pl
+import numpy as np
 
 from eigenaxis.api import functions
-from eigenaxis.api.fit import Fit
-from eigenaxis.api.labels import matching_columns
-from eigenaxis.api.projection import Projection
+from eigenaxis.errors import InputError
+from eigenaxis.matrices.frames import is_pandas
 from eigenaxis.matrices.inputs import Size
 from eigenaxis.model.changes import Change
+from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.memory import parse_size
+from eigenaxis.table.fit import TableFit
+from eigenaxis.table.prepared import Prepared, prepare
+from eigenaxis.table.roles import Choice, entries, positions
+from eigenaxis.table.source import Reading
+
+Names = str | int | Sequence[str | int] | None
+
+METHODS = ("pca", "kernel", "ica")
+ROTATIONS = ("varimax", "promax")
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class TableFit(Fit):
-    kind: ClassVar[str] = "table"
+def pca(
+    source: Any,
+    n_components: Any = None,
+    *,
+    scale: bool = True,
+    missing: str = "impute",
+    columns: Names = None,
+    exclude: Names = None,
+    supplementary: Names = None,
+    supplementary_rows: Names = None,
+    color: str | None = None,
+    labels: str | None = None,
+    rotate: str | None = None,
+    transpose: bool = False,
+    sheet: str | int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    na_values: Names = None,
+    method: str = "pca",
+    memory: Size = None,
+    **options: Any,
+) -> Any:
+    """Principal components of a table's measurements, as a `TableFit`. Its other columns name and colour the rows.
 
-    def project(self, *inputs: Any, memory: Size = None) -> Projection:
-        frame = pl.concat([_read(source) for source in inputs])
-        scores = self.transform(matching_columns(frame, self.column_labels), memory=memory)
-        return Projection(fit=self, scores=scores, row_labels=_labels(frame))
+    Parameters
+    ----------
+    source : a path, "-" for standard input, an open file, a data frame or a matrix.
+    n_components : a count, a share of variance in (0, 1), "auto" for those above the noise, or None for all.
+    scale : give every column unit variance.
+    missing : "impute" gaps, "drop" the rows that have them, or "error".
+    columns, exclude : the columns to analyse and to leave out: names, positions from 1, ranges "a:b" or patterns.
+    supplementary, supplementary_rows : columns and rows that are placed on the components without shaping them.
+    color, labels : the columns that colour and name the rows.
+    rotate : "varimax" or "promax", for `fit.rotation`.
+    transpose : the observations run along the columns.
+    sheet, separator, decimal, encoding, header : how the file is written, where that cannot be found from it.
+    na_values : further spellings of a gap, such as "-999".
+    method : "pca", "kernel" or "ica". The last two return results of their own.
+    memory : a budget such as "2GB". A larger table streams through a scratch file.
+    options : those of the method, such as `center`, `solver`, `device` and `scheduler`.
+    """
+    if method not in METHODS:
+        raise InputError(f"--method is {method!r}. Choose from {', '.join(METHODS)}.")
+    if rotate is not None and rotate not in ROTATIONS:
+        raise InputError(f"--rotate is {rotate!r}. Choose from {', '.join(ROTATIONS)}.")
+    if method != "pca" and (rotate or supplementary_rows):
+        raise InputError(f"--rotate and --supplementary-rows do not apply to --method {method}. Leave them out.")
+    reading = Reading(sheet, separator, decimal, encoding, header, transpose, entries(na_values))
+    choice = Choice(entries(columns), entries(exclude), entries(supplementary), color, labels)
+    table = prepare(source, reading, choice, missing, parse_size(memory))
+    if method != "pca":
+        fit_table = import_module(f"eigenaxis.table.{method}").fit_table
+        return fit_table(table, n_components, scale=scale, memory=memory, **options)
+    if supplementary_rows is not None:
+        options["row_weights"] = _weights_without(table, entries(supplementary_rows)) * options.get("row_weights", 1.0)
+    policy = "impute" if table.has_gaps else "error"
+    fit = functions.pca(table.matrix(memory), n_components, scale=scale, missing=policy, memory=memory, **options)
+    fields = table.fields() | {
+        "changes": (*table.changes, *fit.changes),
+        "settings": fit.settings | {"missing": missing, "rotate": rotate, "transpose": transpose},
+    }
+    if is_pandas(source) and not transpose:
+        fields |= {"as_pandas": True, "row_labels": _pandas_labels(source, table)}
+    return TableFit.extending(fit, **fields)
 
 
-def pca(source: Any, n_components: Any = None, *, scale: bool = True, **options: Any) -> TableFit:
-    """Principal components of a CSV file or a data frame, standardised unless `scale` is False."""
-    frame = _read(source)
-    text = [name for name, dtype in frame.schema.items() if not dtype.is_numeric()]
-    fit = functions.pca(frame.drop(text), n_components, scale=scale, **options)
-    changes = (Change.of("set aside", len(text), "columns", "text", text),) if text else ()
-    return TableFit.extending(fit, row_labels=_labels(frame), changes=changes)
+def _weights_without(table: Prepared, wanted: tuple[str, ...]) -> Array:
+    count = table.values.shape[0]
+    labels = [str(label) for label in (range(1, count + 1) if table.row_labels is None else table.row_labels)]
+    rows = positions(wanted, labels, "--supplementary-rows", table.recipe.source or "The table", "row")
+    table.changes += (Change.of("set aside", len(rows), "rows", "supplementary"),)
+    weights = np.ones(count)
+    weights[rows] = 0
+    return weights
 
 
-def _read(source: Any) -> pl.DataFrame:
-    return pl.DataFrame(source) if hasattr(source, "columns") else pl.read_csv(source, infer_schema_length=None)
-
-
-def _labels(frame: pl.DataFrame) -> Any:
-    return next((column.to_numpy() for column in frame if column.dtype == pl.String and column.is_unique().all()), None)
+def _pandas_labels(frame: Any, table: Prepared) -> Any:
+    """The frame's own index, unless that merely counts the rows and a column names them."""
+    if table.recipe.labels is not None and table.recipe.labels in map(str, frame.columns):
+        if type(frame.index).__name__ == "RangeIndex":
+            return table.row_labels
+    return frame.index if table.kept is None else frame.index[table.kept]

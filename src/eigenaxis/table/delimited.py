@@ -1,0 +1,201 @@
+"""CSV and its relatives. Polars parses each chunk; one that it rejects or may have misread is read cell by cell."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from eigenaxis.errors import InputError
+from eigenaxis.table.layout import find_layout, lone_rows, tidied
+from eigenaxis.table.numbers import GAPS, NUMBER, WORD, Spelling
+from eigenaxis.table.source import Batch, Reading, Source, check_width, sample_rows, text_frame
+from eigenaxis.table.text import Text
+
+CHUNK_BYTES = 2**22
+SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
+_TITLE_ROWS = 200
+
+
+def delimited_source(path: Path, name: str, reading: Reading, memory: int | None) -> Source:
+    text = Text(path, name, reading.encoding)
+    head = next(text.chunks(CHUNK_BYTES), (b"", True))[0]
+    if not head.strip():
+        raise InputError(f"{name} is empty. Check the step that wrote it.")
+    if head.count(b"\0") > len(head) // 500 + 8 or re.search(rb"[\1-\6\x0e-\x19]", head[:512]):
+        raise InputError(f"{name} is not a text table, nor another known kind. Export it as CSV, xlsx or Parquet.")
+    return _Delimited(text, head, reading, memory).source()
+
+
+def sniff_separator(lines: Sequence[str]) -> str:
+    """The separator of the lines that are most typical in their count of numbers, so not of titles or notes."""
+    lines = [re.sub(r'"[^"]*"', _unquoted, line[:20_000]).replace("'", "").replace('"', "") for line in lines]
+    lines = [re.sub(" +", " ", line.strip(" \r\n")) for line in lines if re.search(r"\d", line)] or lines[:1]
+    lines.sort(key=lambda line: len(re.findall(r"\d+", line)))
+    typical = lines[len(lines) // 2]
+
+    def numbers_found(separator: str) -> int:
+        cells = [cell for line in lines[len(lines) // 2 :][:3] for cell in line.split(separator)[:12]]
+        return sum(Spelling().read(cell)[1] != WORD for cell in cells if cell) if separator in typical else -1
+
+    sniffer = csv.Sniffer()
+    # Decimal commas and the spaces in names are as regular as separators, so numbers must break the tie.
+    sniffer.preferred = sorted(
+        SEPARATORS.values(), key=lambda mark: (mark == " " and _padded(typical), -numbers_found(mark))
+    )
+    try:
+        return sniffer.sniff(typical, "".join(SEPARATORS.values())).delimiter
+    except csv.Error:
+        return ","  # A single column has none.
+
+
+def _unquoted(match: re.Match[str]) -> str:
+    return "0" if Spelling().read(match[0][1:-1])[1] == NUMBER else "x"
+
+
+def _padded(line: str) -> bool:
+    """Whether spaces may be mere padding or part of a name, since another separator stands there too."""
+    return re.search(r"[\t;|]|,\D|\D,", line) is not None
+
+
+class _Delimited:
+    def __init__(self, text: Text, head: bytes, reading: Reading, memory: int | None) -> None:
+        self.text, self.name = text, text.name
+        lines = list(islice(io.StringIO(self._decoded(head, lambda: 0), newline="\n"), _TITLE_ROWS + sample_rows(1)))
+        self.separator = _named_separator(reading.separator) or sniff_separator(lines[:60] + lines[60::20])
+        width = max(line.count(self.separator) for line in lines) + 1
+        check_width(self.name, width if self.separator != " " else max(len(line.split()) for line in lines))
+        found = list(
+            islice(self._records(lines, lambda: 0, whole=False), sample_rows(width) + _TITLE_ROWS * (width < 500))
+        )
+        if not any(any(row) for _, row in found):
+            raise InputError(f"{self.name} holds no values. Check the step that wrote it.")
+        rows = [row for _, row in found]
+        self.layout = layout = find_layout(rows, reading, lambda row: f"{self.name}, line {found[row][0]}")
+        self.short_header = layout.start if reading.transpose else None
+        self.skipped = found[layout.start][0] - 1 if layout.start < len(found) else len(lines)
+        self.skipped_bytes = len("".join(lines[: self.skipped]).encode())
+        body = [row for row in rows[layout.start :] if any(row[layout.width > 1 :])]
+        self.sample = tidied(Batch(text_frame(body, layout.width), str), layout.spelling, True).frame
+        self.gaps = sorted({cell for row in body for cell in row if len(cell) < 9 and cell.lower() in GAPS} - {""})
+        # Each column costs Polars a little in every chunk, so wide tables take larger ones.
+        wanted = min(max(CHUNK_BYTES, 4000 * layout.width), 2**28, (memory or 2**40) // 24)
+        self.size = max(wanted, self.skipped_bytes + 2**16)
+        self.rows = text.path.stat().st_size * len(lines) // sum(map(len, lines))
+
+    def source(self) -> Source:
+        layout, details = self.layout, {"separator": self.separator, "encoding": self.text.encoding}
+        count = self.text.path.stat().st_size // self.size + 1
+        return Source(
+            self.name,
+            layout.header,
+            self.sample,
+            layout.spelling,
+            self.batches,
+            self.rows,
+            layout.changes,
+            details,
+            count,
+        )
+
+    def batches(self, numbers: Sequence[int]) -> Iterator[Callable[[], Batch]]:
+        types: list[type[pl.DataType]] = [pl.String] * self.layout.width
+        for position in numbers:
+            types[position] = pl.Float64
+        schema = {str(position): dtype for position, dtype in enumerate(types)}
+        for index, (chunk, last) in enumerate(self.text.chunks(self.size)):
+            yield partial(self._batch, chunk if index else chunk[self.skipped_bytes :], index, last, schema)
+
+    def _batch(self, chunk: bytes, index: int, last: bool, schema: dict[str, type[pl.DataType]]) -> Batch:
+        def before() -> int:
+            return self.text.lines_before(index, self.size) if index else self.skipped
+
+        spelling = self.layout.spelling
+        # With a decimal comma, Polars would read the 1.234 that means 1234 as a fraction.
+        frame = None if spelling.decimal == "," and b"." in chunk else self._parsed(chunk, schema, self.gaps)
+        if frame is None or lone_rows(frame).any():
+            frame = self._parsed(chunk, dict.fromkeys(schema, pl.String), [])
+        if frame is None:
+            return tidied(self._cell_by_cell(chunk, before), spelling, last)
+        return tidied(Batch(frame, lambda row: f"line {before() + row + 1}"), spelling, last)
+
+    def _parsed(self, chunk: bytes, schema: dict[str, type[pl.DataType]], gaps: list[str]) -> pl.DataFrame | None:
+        """The chunk by Polars, if it has exactly one full row a line."""
+        mark = self.separator
+        try:
+            frame = pl.read_csv(
+                chunk,
+                has_header=False,
+                separator=mark,
+                schema=schema,
+                null_values=gaps or None,
+                decimal_comma=self.layout.spelling.decimal == "," and mark != ",",
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        codes, quoted = np.frombuffer(chunk, np.uint8), b'"' in chunk
+        if quoted and (np.count_nonzero(codes[:-1] == 10) + 1 != frame.height or f'{mark} "'.encode() in chunk):
+            return None
+        if frame.to_series(frame.width - 1).has_nulls():  # Polars pads a short row without a word.
+            texts = (column for column in frame if quoted and column.dtype == pl.String)
+            inside = sum(column.str.count_matches(mark, literal=True).sum() for column in texts)
+            if np.count_nonzero(codes == ord(mark)) - inside != frame.height * (frame.width - 1):
+                return None
+        return frame
+
+    def _cell_by_cell(self, chunk: bytes, before: Callable[[], int]) -> Batch:
+        width, numbers, rows = self.layout.width, [], []
+        for number, row in self._records(io.StringIO(self._decoded(chunk, before), newline="\n"), before):
+            if len(row) == width - 1 and self.short_header is not None and not rows:
+                row.insert(0, "")
+            elif row and row[0].startswith(("# ", "##")) and len(row) != width:
+                row = [self.separator.join(row)]
+            elif any(row[width:]) or (len(row) < width and any(row[1:])) or self._is_cut_short(row):
+                raise InputError(
+                    f"{self.name}, line {before() + number}: there are {len(row)} cells, but the table has {width} "
+                    f"columns. Complete the line, put quotes around text that holds {self.separator!r}, "
+                    "or give the right --separator."
+                )
+            numbers.append(number)
+            rows.append(row)
+        return Batch(text_frame(rows, width), lambda row: f"line {before() + numbers[row]}")
+
+    def _is_cut_short(self, row: list[str]) -> bool:
+        return 0 < len(row) < self.layout.width and self.layout.spelling.read(row[0])[1] == NUMBER
+
+    def _records(
+        self, lines: "Sequence[str] | io.StringIO", before: Callable[[], int], whole: bool = True
+    ) -> Iterator[tuple[int, list[str]]]:
+        """Each row's cells, with the number of its first line. Lines that are not `whole` may end inside quotes."""
+        trimmed = (line.strip() + "\n" for line in lines) if self.separator == " " else lines
+        reader = csv.reader(trimmed, delimiter=self.separator, skipinitialspace=True)
+        start = 1
+        try:
+            for row in reader:
+                if whole and reader.line_num > start and len(row) != self.layout.width and "\n" in row[-1]:
+                    raise csv.Error("a quote is never closed")
+                yield start, [cell.strip() for cell in row]
+                start = reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(
+                f"{self.name}, line {before() + start}: the line cannot be read ({error}). Check its quotes."
+            ) from error
+
+    def _decoded(self, chunk: bytes, before: Callable[[], int]) -> str:
+        try:
+            return chunk.decode()
+        except UnicodeDecodeError as error:
+            line = before() + chunk.count(b"\n", 0, error.start) + 1
+            raise self.text.undecodable(f"{self.name}, line {line},") from error
+
+
+def _named_separator(given: str | None) -> str | None:
+    mark = given and (SEPARATORS | {"\\t": "\t"}).get(given.lower(), given)
+    if mark is not None and (len(mark.encode()) != 1 or mark in '"\r\n'):
+        raise InputError(f"--separator is {given!r}. Give one character, or one of {', '.join(SEPARATORS)}.")
+    return mark

@@ -1,0 +1,142 @@
+"""What the results of kernel PCA and ICA on a table share."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NoReturn
+
+import numpy as np
+
+from eigenaxis.api import functions
+from eigenaxis.api.fit import Fit
+from eigenaxis.api.labels import pandas_frame
+from eigenaxis.api.projection import Projection
+from eigenaxis.api.summary import SHOWN
+from eigenaxis.errors import InputError
+from eigenaxis.matrices.frames import is_pandas
+from eigenaxis.matrices.inputs import Size, as_matrix
+from eigenaxis.matrices.matrix import Matrix
+from eigenaxis.model.changes import Change
+from eigenaxis.runtime.arrays import Array
+from eigenaxis.table.prepared import Prepared
+from eigenaxis.table.result import TableResult
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class DerivedFit(TableResult, ABC):
+    """Components that are not the table's principal ones. `model` is the PCA that prepares the rows for them."""
+
+    noise_method: ClassVar[str | None] = None
+    report_figures: ClassVar[tuple[str, ...]] = ("scree", "scores")
+    title: ClassVar[str]
+
+    @abstractmethod
+    def scores_of(self, table: Prepared, memory: Size) -> Array:
+        """Scores of rows in the fitted columns."""
+
+    @property
+    @abstractmethod
+    def loading_array(self) -> Array: ...
+
+    @property
+    @abstractmethod
+    def remarks(self) -> list[str]:
+        """What the user must know before reading the components."""
+
+    @abstractmethod
+    def describe_solver(self) -> str: ...
+
+    @abstractmethod
+    def marks(self) -> list[str]:
+        """A word or nothing for each component."""
+
+    @property
+    def n_components(self) -> int:
+        return len(self.variance)
+
+    @property
+    def loadings(self) -> Any:
+        return self.loading_array
+
+    @property
+    def singular_values(self) -> Array:
+        return np.sqrt(self.variance * (self.model.n_rows - 1))
+
+    def transform(self, Y: Any, whiten: bool = False, *, missing: str | None = None, memory: Size = None) -> Any:
+        """Scores of a new table, prepared as the fitted one was."""
+        table = self.read_new(Y, memory=memory, missing=missing)
+        scores = self.scores_of(table, memory)
+        if whiten:
+            scores = scores / np.where(self.score_deviations > 0, self.score_deviations, 1)
+        return self.labelled_like(Y, table, scores, self.component_names)
+
+    @property
+    def score_deviations(self) -> Array:
+        return np.sqrt(self.variance)
+
+    @staticmethod
+    def labelled_like(given: Any, table: Prepared, values: Array, columns: Any) -> Any:
+        if not is_pandas(given) or table.recipe.reading.transpose:
+            return values
+        return pandas_frame(values, given.index if table.kept is None else given.index[table.kept], columns)
+
+    def project(self, *inputs: Any, memory: Size = None, **reading: Any) -> Projection:
+        table = self.read_new(*inputs, memory=memory, **reading)
+        filled = []
+        if table.has_gaps:
+            gaps = np.count_nonzero(
+                np.isnan(table.values if isinstance(table.values, np.ndarray) else table.values.data)
+            )
+            filled.append(Change.of("filled", gaps, "cells", "missing values, estimated from the fitted rows"))
+        return table.projection(self, self.scores_of(table, memory), filled)
+
+    def filled(self, table: Prepared, memory: Size = None) -> Matrix:
+        """The table's numbers, with its gaps filled as the fitted ones were or would have been."""
+        matrix = as_matrix(table.values, memory=memory)
+        if not table.has_gaps:
+            return matrix
+        from eigenaxis.methods.least_squares import filled_by
+
+        assert self.imputation
+        return filled_by(self.imputation, matrix)
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | {"warnings": self.remarks}
+
+    def report_findings(self) -> list[str]:
+        return self.remarks
+
+    def __repr__(self) -> str:
+        model, count, shares = self.model, self.n_components, self.variance_ratio
+        lines = [f"{self.title} of {model.n_rows:,} rows x {model.n_columns:,} columns{', scaled' * model.scaled}: "
+                 f"{count} component{'s' * (count != 1)}", f"{'':6}{'variance':>12}{'share':>9}"]  # fmt: skip
+        for name, variance, share, mark in zip(
+            self.component_names[:SHOWN], self.variance, shares, self.marks(), strict=False
+        ):
+            lines.append(f"{name:6}{variance:12.5g}{share:9.1%}  {mark}".rstrip())
+        if count > SHOWN:
+            lines.append(f"... and {count - SHOWN:,} more")
+        warnings = [f"Warning: {remark}" for remark in self.remarks]
+        return "\n".join([*lines, *map(str, self.changes), self.describe_solver(), *warnings])
+
+    def _for_pca_only(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise InputError(f"That holds for principal components, and this is {self.title}. Fit with method='pca'.")
+
+    significance = bootstrap = rotate = diagnose = control_limits = reconstruction_error = _for_pca_only
+    describe_columns = describe_rows = describe_categories = _for_pca_only
+
+
+def linear_fit(table: Prepared, n_components: Any, title: str, foreign: dict[str, Any], **options: Any) -> Fit:
+    """The PCA under a derived fit. `foreign` are the options that the method does not know."""
+    if foreign:
+        name = next(iter(foreign))
+        raise InputError(f"{title} takes no {'--no-center' if name == 'center' else name}. Leave it out.")
+    return functions.pca(table.values, n_components, missing="impute" if table.has_gaps else "error", **options)
+
+
+def dense_values(matrix: Matrix) -> Array:
+    """All of a matrix as one float64 array of its own."""
+    values = np.empty(matrix.shape)
+    lines = values.T if matrix.axis else values
+    for span in matrix.spans(matrix.axis):
+        lines[span] = matrix.native_block(span).values(slice(None))
+    return values

@@ -1,0 +1,115 @@
+"""Tables whose columns have types already: data frames, and Parquet and Arrow files."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from eigenaxis.errors import InputError
+from eigenaxis.matrices.frames import is_pandas
+from eigenaxis.table.numbers import Spelling, decimal_mark
+from eigenaxis.table.source import Batch, Reading, Source, check_width, sample_rows
+
+BATCH_CELLS = 2**20
+
+
+def frame_source(data: Any, reading: Reading, name: str = "The data frame") -> Source:
+    """A pandas, Polars or Arrow table, a Polars query, or a dict of columns."""
+    header = None
+    if is_pandas(data):
+        header, data = _from_pandas(data)
+    elif not isinstance(data, pl.DataFrame | pl.LazyFrame):
+        try:
+            data = pl.DataFrame(data, strict=False)
+        except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+            raise InputError(
+                f"A {type(data).__name__} cannot be read as a table ({error}). Give a data frame."
+            ) from error
+    lazy = isinstance(data, pl.LazyFrame)
+    header = header or data.collect_schema().names()
+    check_width(name, len(header))
+    if not header:
+        raise InputError(f"{name} has no columns. Check the step that made it.")
+    with _reading(name):
+        sample = _plain(data.head(sample_rows(len(header))).collect() if lazy else data.head(sample_rows(len(header))))
+        rows = data.select(pl.len()).collect().item() if lazy else data.height
+    size = max(BATCH_CELLS // len(header), 500)
+
+    def batches(numbers: Sequence[int]) -> Iterator[Callable[[], Batch]]:
+        start = 0
+        with _reading(name):
+            for frame in data.collect_batches(chunk_size=size) if lazy else data.iter_slices(size):
+                yield partial(_batch, frame, start)
+                start += frame.height
+
+    texts = [column for column in sample if column.dtype == pl.String]
+    decimal = reading.decimal or (decimal_mark(pl.concat(texts)) if texts else None)
+    return Source(
+        name, header, sample, Spelling(decimal, reading.na_values), batches, rows, batch_count=rows // size + 1
+    )
+
+
+def columnar_source(path: Path, name: str, reading: Reading, parquet: bool) -> Source:
+    with _reading(name):
+        return frame_source((pl.scan_parquet if parquet else pl.scan_ipc)(path.absolute(), glob=False), reading, name)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{name} cannot be read ({cause}). Copy or export it again.") from error
+
+
+def _batch(frame: pl.DataFrame, start: int) -> Batch:
+    return Batch(_plain(frame), lambda row: f"row {start + row + 1}")
+
+
+def _plain(frame: pl.DataFrame) -> pl.DataFrame:
+    """Every column as numbers or as text."""
+    if all(dtype.is_numeric() or dtype == pl.String for dtype in set(frame.dtypes)):
+        return frame
+    return pl.DataFrame([column if column.dtype.is_numeric() else _as_text(column) for column in frame])
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+        return pl.Series(column.name, [None if item is None else str(item) for item in column.to_list()], pl.String)
+    if column.dtype == pl.Categorical or isinstance(column.dtype, pl.Enum):
+        return column.cast(pl.String).cast(pl.Categorical)
+    return (
+        column.cast(pl.String).str.replace(r"( 00:00:00)?(\.0+)?$", "")
+        if column.dtype.is_temporal()
+        else column.cast(pl.String)
+    )
+
+
+def _from_pandas(frame: Any) -> tuple[list[str], pl.DataFrame]:
+    """Column by column through NumPy, since Polars's own conversion needs pyarrow and unique text names."""
+    import pandas
+
+    named = [(_joined(name), column) for name, column in frame.items()]
+    if not isinstance(frame.index, pandas.RangeIndex) or not frame.index.equals(pandas.RangeIndex(len(frame))):
+        named.insert(0, ("", pandas.Series([_joined(label) for label in frame.index], dtype=object)))
+    columns = []
+    for position, (_, column) in enumerate(named):
+        if column.dtype.kind in "fiu" and not column.hasnans:
+            columns.append(pl.Series(str(position), column.to_numpy(getattr(column.dtype, "numpy_dtype", None))))
+        elif column.dtype.kind in "fiu":
+            dtype = "float32" if column.dtype == "float32" else "float64"
+            columns.append(pl.Series(str(position), column.to_numpy(dtype, na_value=float("nan"))))
+        else:
+            texts = pl.Series(
+                str(position), column.astype(str).astype(object).where(column.notna(), None).tolist(), pl.String
+            )
+            columns.append(texts.cast(pl.Categorical) if column.dtype == "category" else texts)
+    return [name for name, _ in named], pl.DataFrame(columns)
+
+
+def _joined(label: Any) -> str:
+    return " ".join(map(str, label)) if isinstance(label, tuple) else str(label)

@@ -1,0 +1,185 @@
+"""Where the header and the data stand among the titles, units and notes of a file or a sheet."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from eigenaxis.errors import InputError
+from eigenaxis.model.changes import Change
+from eigenaxis.runtime.arrays import Array
+from eigenaxis.table.numbers import GAP, NUMBER, UNCLEAR, WORD, Spelling, decimal_mark
+from eigenaxis.table.source import Batch, Reading
+
+Rows = Sequence[Sequence[str]]
+
+_TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|mean|average|median|sd|std|合計|合计)\W*", re.I)
+_UNIT = re.compile(r"[(\[].*[)\]]")
+_LAST_ROWS = 8
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The data begins at row `start`, and has `width` cells a row."""
+
+    header: list[str] | None
+    start: int
+    width: int
+    spelling: Spelling
+    changes: list[Change]
+
+
+def find_layout(rows: Rows, reading: Reading, place: Callable[[int], str]) -> Layout:
+    """The layout of a table, from its first rows. The header is the row of words over the columns of numbers."""
+    longest = max(map(len, rows))
+    cells = pl.Series(list(chain.from_iterable([*row, *[""] * (longest - len(row))] for row in rows)), dtype=pl.String)
+    spelling = Spelling(reading.decimal or decimal_mark(cells), reading.na_values)
+    values, kinds = (array.reshape(len(rows), longest) for array in spelling.read_all(cells))
+    numeric, words = (kinds == NUMBER) | (kinds == UNCLEAR), kinds == WORD
+    counts = numeric.sum(axis=1)
+    if reading.transpose or not counts.any():
+        filled = np.array([sum(map(bool, row)) for row in rows])
+        first = int(np.argmax(filled > filled.max() / 2))
+        top = None if reading.transpose else first
+        return _layout(rows, top, first + (top is not None), spelling)
+    first = int(np.argmax(counts > np.median(counts[counts > 0]) / 2))
+    columns = numeric[first:].sum(axis=0) >= np.maximum(words[first:].sum(axis=0), 1)
+    if not columns.any():
+        columns = numeric[first]
+    names, numbers = words[:, columns].sum(axis=1), numeric[:, columns].sum(axis=1)
+    # R writes no name over its row names, which shifts its header one column to the left.
+    shifted = np.array([len(row) == len(rows[first]) - 1 for row in rows])
+    names = np.where(shifted, words[:, np.roll(columns, -1)].sum(axis=1), names)
+    candidates = [row for row in range(first) if names[row] > columns.sum() / 2]
+    top = max(candidates, key=lambda row: (names[row], len(set(rows[row]) - {""}), -row), default=None)
+    if reading.header is False:
+        top, first = None, first if top is None else top
+    elif top is None and (reading.header or _numbers_are_names(values[first:, columns], place(first))):
+        top = first
+    if top is None:
+        while (
+            first and len(rows[first - 1]) == len(rows[first]) and _is_gappy(rows[first - 1], kinds[first - 1], columns)
+        ):
+            first -= 1
+        return _layout(rows, None, first, spelling)
+    start = top + 1
+    while start < first and not numbers[start] and _are_units(rows[start], names[start]):
+        start += 1
+    return _layout(rows, top, start, spelling)
+
+
+def _is_gappy(row: Sequence[str], kinds: Array, columns: Array) -> bool:
+    """Whether a row above the first full row of numbers is data too, and no title."""
+    return any(row[1:]) and ((kinds[columns] == NUMBER).any() or (kinds[columns] == GAP).all())
+
+
+def _are_units(row: Sequence[str], words: int) -> bool:
+    return words > 1 or not any(row) or any(map(_UNIT.fullmatch, row))
+
+
+def _numbers_are_names(values: Array, place: str) -> bool:
+    """Whether a first row of numbers is a header: years, wavelengths, or the positions that pandas writes."""
+    known = np.isfinite(values[0])
+    top, below = values[0, known], values[1:, known]
+    if len(top) < 2 or not len(below) or len(np.unique(top)) < len(top):
+        return False
+    whole = (top == np.round(top)).all()
+    lone_whole = whole and bool((np.nan_to_num(below % 1).any(axis=0)).all())
+    steps = np.diff(values[:, known], axis=1)
+    ordered = (steps > 0).all(axis=1) | (steps < 0).all(axis=1)
+    even = ordered & (np.ptp(steps, axis=1) <= 0.02 * np.abs(steps[:, 0]))
+    years = ((values[:, known] >= 1750) & (values[:, known] <= 2200)).all(axis=1)
+    if whole and ordered[0] and years[0] and years[1:].mean() < 0.2:
+        return True
+    if even[0] and even[1:].mean() < 0.2 and (len(top) >= 5 or (lone_whole and top[0] in (0, 1) and len(top) > 2)):
+        return True
+    if ordered[0] and ordered[1:].mean() < 0.1 and len(top) >= 10:
+        return True
+    plain = np.nan_to_num(below % 1) == 0
+    if lone_whole and len(below) >= 5 and plain.mean() ** len(top) < 0.002:
+        raise InputError(
+            f"{place} holds whole numbers above columns of fractions, so it may be names or data. "
+            "Say which with --header or --no-header."
+        )
+    return False
+
+
+def _layout(rows: Rows, top: int | None, start: int, spelling: Spelling) -> Layout:
+    body = [row for row in rows[start:] if any(row[1:])]
+    header = None if top is None else list(rows[top])
+    width = Counter(map(len, body)).most_common(1)[0][0] if body else len(header or rows[-1])
+    if header is not None:
+        if header[0] == "#" and len(header) == width + 1:
+            del header[0]
+        header[0] = header[0].removeprefix("# ")
+        if len(header) == width - 1 and all(len(row) >= width for row in body) and any(row[-1] for row in body):
+            header.insert(0, "")
+        named = max((position + 1 for position, name in enumerate(header) if name), default=0)
+        width = len(header) if any(any(row[len(header) :]) for row in body) else max(named, min(width, len(header)))
+        header = header[:width]
+    skipped = [
+        " ".join(filter(None, row))[:60] for number, row in enumerate(rows[:start]) if number != top and any(row)
+    ]
+    changes = [Change.of("skipped", len(skipped), "lines", "titles or units", skipped)] if skipped else []
+    return Layout(header, start, width, spelling, changes)
+
+
+def lone_rows(frame: pl.DataFrame) -> Array:
+    """Marks the rows with nothing after their first cell."""
+    lone = np.ones(frame.height, bool)
+    for position in range(frame.width - 1, 0, -1):
+        if not (lone := lone & _empty(frame.to_series(position))).any():
+            break
+    return lone
+
+
+def tidied(batch: Batch, spelling: Spelling, last: bool) -> Batch:
+    """A batch without its blank rows, comments and, at the end of the table, its notes and totals."""
+    frame, first = batch.frame, batch.frame.to_series(0)
+    lone = lone_rows(frame)
+    unwanted = lone & _empty(first)
+    notes, totals = [], []
+    if first.dtype == pl.String:
+        ending = last
+        for row in map(int, np.flatnonzero(~unwanted)[::-1][:_LAST_ROWS] if last else []):
+            if lone[row] and frame.width > 1 and spelling.read(first[row])[1] == WORD and ending:
+                notes.append(row)
+            elif not (ending := ending and _is_total(frame, row)):
+                break
+            else:
+                totals.append(row)
+        comments = first.str.contains(r"^\s*(#[ #]|#$|```)").fill_null(False).to_numpy()
+        notes = sorted({*notes, *np.flatnonzero(lone & comments).tolist()})
+    elif last and frame.height:
+        totals = [row for row in [frame.height - 1] if _is_total(frame, row)]
+    unwanted[notes + totals] = True
+    if not unwanted.any():
+        return batch
+    changes = [
+        Change.of("skipped", len(found), "lines", reason, (_first_words(frame, row)[1][:60] for row in sorted(found)))
+        for found, reason in ((notes, "notes"), (totals, "totals below the data"))
+        if found
+    ]
+    kept = np.flatnonzero(~unwanted)
+    return Batch(frame.filter(~unwanted), lambda row: batch.place(int(kept[row])), batch.changes + changes)
+
+
+def _first_words(frame: pl.DataFrame, row: int) -> tuple[int, str]:
+    cells = (frame.item(row, position) for position in range(min(frame.width, 8)))
+    return next(((at, str(cell).strip()) for at, cell in enumerate(cells) if cell and str(cell).strip()), (0, ""))
+
+
+def _is_total(frame: pl.DataFrame, row: int) -> bool:
+    """A row that begins with a word such as Total, which is not one of its column's categories."""
+    position, word = _first_words(frame, row)
+    return bool(_TOTAL.fullmatch(word)) and (frame.to_series(position).str.strip_chars() == word).sum() == 1
+
+
+def _empty(column: pl.Series) -> Array:
+    if column.dtype != pl.String:
+        return column.is_null().to_numpy()
+    return (column.str.strip_chars() == "").fill_null(True).to_numpy()

@@ -1,0 +1,111 @@
+"""From what the user gives to the reader that suits it. A file's first bytes decide, whatever it is called."""
+
+import shutil
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from eigenaxis.errors import InputError
+from eigenaxis.table.arrays import Numbers, numbers_from, read_matrix_market, read_npy
+from eigenaxis.table.delimited import delimited_source
+from eigenaxis.table.frames import columnar_source, frame_source
+from eigenaxis.table.grids import transposed
+from eigenaxis.table.source import Reading, Source
+from eigenaxis.table.text import decompressed
+
+
+@contextmanager
+def opened(given: Any, reading: Reading, memory: int | None) -> Iterator[Source | Numbers]:
+    """A table with named columns, or bare numbers. Streams are kept in a scratch file while it is open."""
+    with ExitStack() as stack:
+        found: Any = given
+        name = "The data"
+        if isinstance(given, str | Path) or hasattr(given, "__fspath__") or hasattr(given, "read"):
+            path, name = _as_file(given, stack)
+            found = _read_file(path, name, reading, memory, stack)
+        if isinstance(found, np.ndarray) and found.dtype.names:
+            found = {column: found[column] for column in found.dtype.names}
+        if isinstance(found, dict) or hasattr(found, "columns"):
+            found = frame_source(found, reading)
+        if isinstance(found, Source):
+            yield transposed(found, reading) if reading.transpose else found
+        else:
+            yield numbers_from(found, name, reading)
+
+
+def _as_file(given: Any, stack: ExitStack) -> tuple[Path, str]:
+    if hasattr(given, "read"):
+        return _copied(given, stack), str(getattr(given, "name", "The stream"))
+    path = Path(given).expanduser()
+    if str(given) == "-":
+        return _copied(sys.stdin.buffer, stack), "Standard input (-)"
+    if path.is_dir() or not path.exists():
+        raise InputError(f"{given} {'is a folder' if path.is_dir() else 'does not exist'}. Give the table's file.")
+    try:
+        file = stack.enter_context(path.open("rb"))
+    except OSError as error:
+        raise InputError(f"{given}: {error.strerror}. Check its permissions.") from error
+    if path.is_char_device() and not file.isatty() and path.name != "stdin":
+        raise InputError(f"{given} is a device. Give the table's file.")
+    return path if path.is_file() else _copied(file, stack), str(given)
+
+
+def _scratch(stack: ExitStack) -> Path:
+    return (
+        Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="eigenaxis-", ignore_cleanup_errors=True)))
+        / "table"
+    )
+
+
+def _copied(stream: Any, stack: ExitStack) -> Path:
+    path = _scratch(stack)
+    with path.open("w", encoding="utf-8", newline="") if isinstance(stream.read(0), str) else path.open("wb") as file:
+        shutil.copyfileobj(stream, file)
+    return path
+
+
+def _read_file(path: Path, name: str, reading: Reading, memory: int | None, stack: ExitStack) -> Any:
+    with path.open("rb") as file:
+        start = file.read(8)
+    if start.startswith(b"\xd0\xcf\x11\xe0") or (start.startswith(b"PK") and _is_workbook(path)):
+        from eigenaxis.table.workbook import workbook_source
+
+        return workbook_source(path, name, reading)
+    if reading.sheet is not None:
+        raise InputError(f"{name} is not a workbook, so it has no sheets. Leave out --sheet.")
+    if start.startswith((b"PAR1", b"ARROW1")):
+        return columnar_source(path, name, reading, parquet=start.startswith(b"PAR1"))
+    if start.startswith(b"\x93NUMPY"):
+        return read_npy(path, name)
+    if start.startswith(b"\x28\xb5\x2f\xfd"):
+        path = _from_zstandard(path, name, stack)
+    with decompressed(path, name) as stream:
+        start = stream.read(14)
+    if start.lower() == b"%%matrixmarket":
+        return read_matrix_market(path, name)
+    return delimited_source(path, name, reading, memory)
+
+
+def _is_workbook(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return any(member.startswith("xl/") or member == "content.xml" for member in archive.namelist())
+    except zipfile.BadZipFile:
+        return False  # Opening it as an archive gives the message.
+
+
+def _from_zstandard(path: Path, name: str, stack: ExitStack) -> Path:
+    """Python reads this format only from 3.14, so Polars unpacks it."""
+    target = _scratch(stack)
+    try:
+        pl.scan_lines(path.absolute(), glob=False).sink_csv(target, include_header=False, quote_style="never")
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise InputError(f"{name} cannot be unpacked ({error}). Unpack it with zstd -d first.") from error
+    return target

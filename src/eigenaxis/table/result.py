@@ -1,0 +1,134 @@
+"""What every method's result on a table has: its recipe, its descriptive columns, and a way to read new tables."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from eigenaxis.api.fit import BY_ROW, Fit
+from eigenaxis.api.projection import Projection
+from eigenaxis.errors import InputError
+from eigenaxis.matrices.inputs import Size
+from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.memory import parse_size
+from eigenaxis.table.prepared import Prepared, prepare_new, stacked
+from eigenaxis.table.recipe import Recipe
+from eigenaxis.table.roles import Choice, entries
+
+_JUDGED_ROWS = 10_000
+_SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", ",": "commas", " ": "spaces"}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TableResult(Fit):
+    """recipe:    how the table was read.
+    variables: the text, date, identifier and supplementary columns, with one value for each row of the scores.
+    """
+
+    kind: ClassVar[str] = "table.base"
+
+    recipe: Recipe = field(default_factory=Recipe)
+    variables: dict[str, Array] = field(default_factory=dict, metadata=BY_ROW)
+
+    @property
+    def unused_columns(self) -> dict[str, str]:
+        """The reason for each column that was not analysed."""
+        return self.recipe.unused
+
+    @property
+    def report_subject(self) -> str:
+        return self.recipe.source
+
+    def read_new(
+        self,
+        *inputs: Any,
+        memory: Size = None,
+        missing: str | None = None,
+        color: str | None = None,
+        labels: str | None = None,
+        **reading: Any,
+    ) -> Prepared:
+        """New tables, one below the other, with the fitted columns. `reading` overrules how the fit's was read."""
+        if not inputs:
+            raise InputError("There is nothing to project. Give a table.")
+        given = {name: value for name, value in reading.items() if value is not None}
+        if "na_values" in given:
+            given["na_values"] = entries(given["na_values"])
+        recipe, budget = self.recipe, parse_size(memory)
+        # The sheet, separator and encoding belong to one file. The rest belong to its kind of table.
+        inherited = replace(recipe.reading, sheet=None, separator=None, encoding=None)
+        labelled = self.column_labels is not None
+        columns = [str(name) for name in self.column_labels] if labelled else [""] * self.model.n_columns
+        if labelled and not recipe.names:
+            recipe = replace(recipe, named=True)
+        choice, policy = Choice(color=color, labels=labels), missing or recipe.missing
+        tables = [
+            prepare_new(one, recipe, columns, replace(inherited, **given), choice, policy, budget) for one in inputs
+        ]
+        return stacked(tables, budget)
+
+    def color_variables(self) -> dict[str, Any]:
+        return by_interest(self.variables, self.score_array, self.recipe.color)
+
+    def summary(self) -> dict[str, Any]:
+        recipe = self.recipe
+        used = [] if self.column_labels is None else [str(name) for name in self.column_labels]
+        return super().summary() | {
+            "columns": {"used": used, "not_used": recipe.unused, "labels": recipe.labels},
+            "input": {"file": recipe.source or None, "header": recipe.named, **recipe.details},
+        }
+
+    def report_methods(self) -> list[str]:
+        recipe, details = self.recipe, self.recipe.details
+        if "sheet" in details:
+            return [f"The table was read from the sheet “{details['sheet']}” of {recipe.source or 'a workbook'}."]
+        if "separator" not in details:
+            return []
+        separator = _SEPARATOR_NAMES.get(details["separator"], f"“{details['separator']}”")
+        return [
+            f"{recipe.source or 'The input'} was read as {details['encoding']} text with {separator} between cells, "
+            f"a decimal {'comma' if details['decimal'] == ',' else 'point'} and {'a' if recipe.named else 'no'} header."
+        ]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TableProjection(Projection):
+    table: Prepared
+
+    @property
+    def report_subject(self) -> str:
+        return self.table.recipe.source
+
+    def color_variables(self) -> dict[str, Any]:
+        return by_interest(self.table.variables, self.scores, self.table.recipe.color)
+
+    def write_formats(self, folder: Path) -> None:
+        if write := getattr(self.fit, "write_rotated_scores", None):
+            write(folder, self.row_labels, self.scores)
+
+
+def by_interest(variables: dict[str, Array], scores: Any, chosen: str | None) -> dict[str, Array]:
+    """The variables, led by the chosen one or else by the grouping that best separates the first two components."""
+    if len(variables) < 2 or not isinstance(scores, np.ndarray):
+        return variables
+
+    def interest(name: str) -> float:
+        if name == chosen:
+            return np.inf
+        share, groups = variance_between(variables[name], scores[:, :2])
+        rows = min(len(scores), _JUDGED_ROWS)
+        # Any split into many groups accounts for some variance by chance.
+        return share - groups / rows - 0.5 * (groups > 12) if 2 <= groups <= min(30, rows / 2) else -np.inf
+
+    return {name: variables[name] for name in sorted(variables, key=interest, reverse=True)}
+
+
+def variance_between(values: Array, scores: Array) -> tuple[float, int]:
+    """The share of the scores' variance that lies between the groups of equal values, and the number of groups."""
+    rows = np.random.default_rng(0).choice(len(scores), _JUDGED_ROWS) if len(scores) > _JUDGED_ROWS else slice(None)
+    points = scores[rows] - scores[rows].mean(axis=0)
+    groups = np.unique(values[rows], return_inverse=True)[1]
+    counts = np.bincount(groups)
+    between = sum(float((np.bincount(groups, column) ** 2 / counts).sum()) for column in points.T)
+    return between / (float((points**2).sum()) or 1.0), len(counts)

@@ -1,0 +1,98 @@
+"""Excel and OpenDocument workbooks."""
+
+import re
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import fastexcel
+import polars as pl
+
+from eigenaxis.api.labels import listed
+from eigenaxis.errors import InputError
+from eigenaxis.model.changes import Change
+from eigenaxis.runtime.memory import format_size
+from eigenaxis.table.grids import check_cells, grid_source
+from eigenaxis.table.source import Reading, Source
+
+MOST_BYTES = 2 * 10**9
+
+
+def workbook_source(path: Path, name: str, reading: Reading) -> Source:
+    """The chosen sheet, or else the only visible one that holds a table of numbers."""
+    try:
+        _check_size(path, name)
+        book = fastexcel.read_excel(path.read_bytes())
+        sheet = _named_sheet(book, name, reading.sheet) if reading.sheet is not None else _sheet_with_table(book, name)
+        grid, offset = _grid(book, sheet, reading)
+    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(
+            f"{name} is not a workbook that can be read ({cause}). Save it again as xlsx or CSV."
+        ) from error
+    source = grid_source(name, grid, reading, lambda row: f"sheet {sheet!r}, row {offset + row + 1}")
+    if reading.sheet is None and (others := [other for other in book.sheet_names if other != sheet]):
+        source.changes.insert(0, Change.of("skipped", len(others), "sheets", f"the table is in {sheet!r}", others))
+    return replace(source, details={"sheet": sheet})
+
+
+def _check_size(path: Path, name: str) -> None:
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        if (size := sum(member.file_size for member in archive.infolist())) > MOST_BYTES:
+            raise InputError(
+                f"{name} unpacks to {format_size(size)}, and the limit is {format_size(MOST_BYTES)}. Save it as CSV."
+            )
+        for member in archive.namelist():
+            # A sheet is read as a full grid, so one stray cell far away costs as much as a table of that size.
+            if span := re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d+)"', archive.open(member).read(4096)):
+                columns = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(span[1])))
+                check_cells(name, columns * int(span[2]))
+
+
+def _named_sheet(book: Any, name: str, wanted: str | int) -> str:
+    names: list[str] = book.sheet_names
+    by_number = {str(number): sheet for number, sheet in enumerate(names, 1)}
+    known = by_number | {sheet.casefold(): sheet for sheet in names}
+    if (sheet := known.get(str(wanted).casefold())) is None:
+        raise InputError(f"{name} has no sheet {wanted!r}. Give --sheet one of {listed(names)}, or a number from 1.")
+    return sheet
+
+
+def _sheet_with_table(book: Any, name: str) -> str:
+    if len(book.sheet_names) == 1:
+        return book.sheet_names[0]
+    tables = []
+    for title in book.sheet_names:
+        sheet = book.load_sheet(title, header_row=None, n_rows=200, dtypes="string")
+        counts = [column.str.contains(r"^\W*\d[\d\W]*$").sum() for column in pl.DataFrame(sheet)] if sheet.width else []
+        if sheet.visible == "visible" and sum(count >= 3 for count in counts) >= 2:
+            tables.append(title)
+    if len(tables) > 1:
+        raise InputError(f"{name} has tables in the sheets {listed(tables)}. Choose one with --sheet.")
+    return (tables or book.sheet_names)[0]
+
+
+def _grid(book: Any, title: str, reading: Reading) -> tuple[pl.DataFrame, int]:
+    """The sheet as text, and the number of rows above it."""
+
+    def load(dtype: str) -> pl.DataFrame:
+        sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes=dtype)
+        return pl.DataFrame(sheet) if sheet.width else pl.DataFrame()
+
+    # As text, the library rounds numbers; as numbers, it loses text and turns dates into day counts.
+    texts, numbers = load("string"), load("float")
+    columns = []
+    for position, (text, number) in enumerate(zip(texts, numbers, strict=True)):
+        exact = number.cast(pl.String).str.strip_suffix(".0")
+        if reading.decimal == ",":
+            exact = exact.str.replace(".", ",", literal=True)
+        is_number = (
+            text.cast(pl.Float64, strict=False).is_not_null() & number.is_not_null() & ~text.str.contains(r"^0\d")
+        )
+        columns.append(
+            exact.zip_with(is_number.fill_null(False), text.str.strip_suffix(" 00:00:00")).alias(str(position))
+        )
+    return pl.DataFrame(columns), 0
