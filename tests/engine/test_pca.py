@@ -61,6 +61,12 @@ def test_a_column_of_rounding_noise_displaces_no_real_component():
     assert_contract(ea.pca(X, 24), X)
 
 
+def test_huge_sparse_integers_stay_exact_beside_a_column_that_only_unweighted_rows_fill():
+    X, weights = HARD_INPUTS["epoch nanoseconds"](40, 6), np.arange(40) % 3
+    X[:, 2] = weights == 0
+    assert_contract(ea.pca(sparse.csr_array(X), row_weights=weights), X, row_weights=weights)
+
+
 def test_small_components_are_not_null():
     X = load_breast_cancer().data.astype(np.float32)
     fit = ea.pca(X)

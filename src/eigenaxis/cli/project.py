@@ -6,12 +6,19 @@ from typing import Annotated, Any
 
 import typer
 
-from eigenaxis.cli import options
+from eigenaxis.cli import dynamics, options, table
 from eigenaxis.cli.running import run
 from eigenaxis.errors import InputError
 
+_COMMON = ("model", "inputs", "k", "output", "report", "parquet", "threads")
+
+
+def _option(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
 
 def command(
+    context: typer.Context,
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="The model.npz of an earlier run.")],
     inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="New input of the same kind.")],
     k: Annotated[
@@ -22,22 +29,45 @@ def command(
     parquet: options.Parquet = False,
     threads: options.Threads = None,
     memory: options.Memory = None,
-    variable: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Climate: the variable to read.")] = None,
+    device: options.Device = None,
+    scheduler: options.Scheduler = None,
+    missing: table.Missing = None,
+    color: table.Color = None,
+    labels: table.Labels = None,
+    transpose: table.Transpose = None,
+    sheet: table.Sheet = None,
+    separator: table.Separator = None,
+    decimal: table.Decimal = None,
+    encoding: table.Encoding = None,
+    header: table.Header = None,
+    na_values: table.NaValues = None,
+    min_overlap: Annotated[
+        float | None, _option("SHARE", "Genetics, cells: the least share of the model's variants or genes to accept.")
+    ] = None,
+    shrinkage_correction: Annotated[bool | None, typer.Option(help="Genetics: undo new samples' shrinkage.")] = None,
+    populations: Annotated[Path | None, _option("FILE", "Genetics: each sample's population.")] = None,
+    layer: Annotated[str | None, _option("NAME", "Cells: the layer that holds the counts.")] = None,
+    use_raw: Annotated[bool | None, typer.Option("--use-raw", help="Cells: read .raw.")] = None,
+    genome: Annotated[str | None, _option("NAME", "Cells: the genome of a 10x file that has several.")] = None,
+    values: Annotated[str | None, _option("KIND", "Cells: auto, counts or logged.")] = None,
+    start: dynamics.Start = None,
+    stop: dynamics.Stop = None,
+    step: dynamics.Step = None,
+    variable: Annotated[list[str] | None, _option("NAME", "Climate: the variable to read.")] = None,
     anomalies: Annotated[bool | None, typer.Option("--anomalies", help="Climate: the input is anomalies.")] = None,
 ) -> None:
-    """Score new input on a saved model, prepared as the fitted input was."""
-    given = {"variable": variable, "anomalies": anomalies}
+    """Score new input on a saved model, prepared as the fitted input was. Each kind of model takes its own options."""
+    given = {name: value for name, value in locals().items() if name in context.params and name not in _COMMON}
 
     def analyse() -> Any:
         fit = _load(model)
         chosen = {name: value for name, value in given.items() if value is not None}
-        accepted = inspect.signature(fit.project).parameters
-        if foreign := [name for name in chosen if name not in accepted]:
+        if foreign := [name for name in chosen if name not in inspect.signature(fit.project).parameters]:
             option = "--" + foreign[0].replace("_", "-")
             raise InputError(f"{model} is a {fit.kind} model, which takes no {option}. Leave it out.")
         if k is not None and k > fit.n_components:
             raise InputError(f"-k is {k}, but {model} has {fit.n_components} components. Ask for no more than that.")
-        projection = fit.project(*inputs, memory=memory, **chosen)
+        projection = fit.project(*inputs, **chosen)
         if k is not None:
             projection.scores = projection.scores[:, :k]
         return projection

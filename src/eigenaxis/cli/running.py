@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import typer
 
 from eigenaxis.errors import EigenaxisError, InputError
+from eigenaxis.runtime.files import protecting, refuse_to_replace_inputs
 
 
 def run(
@@ -28,8 +29,8 @@ def run(
     from eigenaxis.runtime.threads import threads as use_threads
 
     try:
-        _check_output(output, inputs)
-        with use_threads(threads), _progress():
+        with protecting(inputs), use_threads(threads), _progress():
+            _check_output(output)
             result = analyse()
             written = result.write(output, report=report, parquet=parquet)
     except EigenaxisError as error:
@@ -47,7 +48,7 @@ def run(
     _say(f"{result!r}\nWrote {', '.join(path.name for path in written)} in {output}")
 
 
-def _check_output(output: Path, inputs: Sequence[Path | str]) -> None:
+def _check_output(output: Path) -> None:
     """Refuse before the work starts, if its results could not be written or would replace an input."""
     from eigenaxis.api.outputs import earlier_files
 
@@ -55,12 +56,7 @@ def _check_output(output: Path, inputs: Sequence[Path | str]) -> None:
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"{existing} is not a folder that can be written to. Choose another with -o.")
     standard = [output / f"{stem}.{suffix}" for stem in ("scores", "loadings") for suffix in ("csv", "parquet")]
-    replaced = {path.resolve() for path in (*standard, output / "model.npz", *earlier_files(output))}
-    for path in inputs:
-        if Path(path).resolve() in replaced:
-            raise InputError(
-                f"{path} is an input, and the results in {output} would replace it. Choose another folder with -o."
-            )
+    refuse_to_replace_inputs([*standard, output / "model.npz", *earlier_files(output)])
 
 
 @contextmanager

@@ -10,7 +10,8 @@ from eigenaxis.matrices import sparse_kernels as kernels
 from eigenaxis.matrices.affine import COLUMNS, ROWS
 from eigenaxis.matrices.block import Block
 from eigenaxis.matrices.matrix import Matrix
-from eigenaxis.matrices.sparse_block import SparseBlock, compilable_type, sparse_gram_seconds
+from eigenaxis.matrices.sparse_block import SparseBlock, compilable_type
+from eigenaxis.matrices.sparse_gram import column_counts, gram_seconds
 from eigenaxis.runtime.arrays import Array, DType
 from eigenaxis.runtime.lanes import LANES
 
@@ -28,8 +29,9 @@ class CompressedMatrix(Matrix):
         return panels * (self.values_held() * 4e-10 * precision.itemsize + sum(self.shape) * 3e-8)
 
     def gram_seconds(self, axis: int, precision: DType) -> float:
-        pairwise = sparse_gram_seconds(self._starts(axis)) + self.shape[1 - axis] ** 2 * 2e-8
-        return min(pairwise + self.cut_seconds(axis), super().gram_seconds(axis, precision))
+        width = self.shape[1 - axis]
+        compressed = gram_seconds(self._starts(axis), width, self._counts(axis)) + width**2 * 2e-8
+        return min(compressed + self.cut_seconds(axis), super().gram_seconds(axis, precision))
 
     def cut_seconds(self, axis: int) -> float:
         return super().cut_seconds(axis) + (0 if axis == self.axis else self.values_held() * 1e-8)
@@ -37,6 +39,10 @@ class CompressedMatrix(Matrix):
     def _starts(self, axis: int) -> Array:
         """Where each line's entries start. An even spread will do for a cost."""
         return np.linspace(0, self.values_held(), self.shape[axis] + 1)
+
+    def _counts(self, axis: int) -> Array | None:
+        """The entries at each position across the lines, where that is cheap to know."""
+        return None
 
 
 class SparseMatrix(CompressedMatrix):
@@ -50,6 +56,7 @@ class SparseMatrix(CompressedMatrix):
 
     def _hold(self, source: Any) -> None:
         self.source = source
+        self._extracted: dict[tuple[int, int], dict[bytes, Array]] = {}
         self.axis = ROWS if source.format == "csr" else COLUMNS
 
     @staticmethod
@@ -88,7 +95,9 @@ class SparseMatrix(CompressedMatrix):
         return turned
 
     def native_block(self, span: slice) -> Block:
-        return _block(self.source, span, self.axis)
+        block = _block(self.source, span, self.axis)
+        block.extracted = self._extracted.setdefault((span.start, span.stop), {})
+        return block
 
     def cross_block(self, span: slice) -> Block:
         slab = self.source[:, span].tocsc() if self.axis == ROWS else self.source[span].tocsr()
@@ -104,8 +113,11 @@ class SparseMatrix(CompressedMatrix):
     def _starts(self, axis: int) -> Array:
         return self.source.indptr if axis == self.axis else super()._starts(axis)
 
+    def _counts(self, axis: int) -> Array | None:
+        return column_counts(self.source.indices, self.shape[1 - axis]) if axis == self.axis else None
 
-def _block(source: Any, span: slice, axis: int) -> Block:
+
+def _block(source: Any, span: slice, axis: int) -> SparseBlock:
     starts = source.indptr[span.start : span.stop + 1]
     return SparseBlock(starts, source.indices, source.data, source.shape[1 - axis], axis)
 

@@ -8,12 +8,11 @@ import numpy as np
 from eigenaxis.matrices import sparse_kernels as kernels
 from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine, weighted
 from eigenaxis.matrices.block import Block, DenseBlock
+from eigenaxis.matrices.matrix import SECONDS_PER_FLOP_BYTE
 from eigenaxis.matrices.moments import UNDERFLOW, Moments, offset_columns
+from eigenaxis.matrices.sparse_gram import column_counts, gram_seconds, half_gram
 from eigenaxis.runtime.arrays import FLOAT64, Array, DType, add_outer, spans_of
 from eigenaxis.runtime.lanes import LANES, panel
-
-# Seconds for one pair of entries in the sparse Gram kernel, and for one float64 multiplication in BLAS's.
-PAIR_SECONDS, DENSE_SECONDS = 1.3e-9, 2.4e-11
 
 
 class SparseBlock(Block):
@@ -29,6 +28,8 @@ class SparseBlock(Block):
         self.starts = (starts - first).astype(np.int64, copy=False)
         self.indices, self.data = indices[first:last], _compilable(data[first:last])
         self.axis, self.length, self.width, self.dtype = axis, len(starts) - 1, width, self.data.dtype
+        # The offset columns, which take a scan to extract. A matrix may keep this between passes.
+        self.extracted: dict[bytes, Array] = {}
 
     def values(self, lines: slice) -> Array:
         return self._expand(lines, np.arange(self.width))
@@ -83,10 +84,8 @@ class SparseBlock(Block):
         return total
 
     def gram(self, affine: Affine) -> Array:
-        if (
-            sparse_gram_seconds(self.starts)
-            > self.length * self.width**2 * DENSE_SECONDS * affine.precision.itemsize / 8
-        ):
+        sparse_seconds = gram_seconds(self.starts, self.width, column_counts(self.indices, self.width))
+        if sparse_seconds > self.length * self.width**2 * affine.precision.itemsize * SECONDS_PER_FLOP_BYTE:
             return super().gram(affine)
         affine = replace(affine, precision=FLOAT64)
         offset = self._offset(affine)
@@ -94,8 +93,7 @@ class SparseBlock(Block):
         weights = np.ones(self.length) if along is None else along**2
         sparse_weights = weights if self.axis == ROWS else _without(weights, offset)
         left, right = self._means(affine)
-        half = np.zeros((self.width, self.width))
-        kernels.half_gram(self.starts, self.indices, self._data(affine), sparse_weights, half)
+        half = half_gram(self.starts, self.indices, self._data(affine), sparse_weights, self.width)
         # (S − abᵀ)ᵀW(S − abᵀ) = SᵀWS − cbᵀ − bcᵀ, with c = SᵀWa − (aᵀWa)·b/2.
         pull = sparse_weights * left
         crossed = self.centred_transpose_times(Affine(FLOAT64, affine.unit), pull[:, None])[:, 0]
@@ -122,7 +120,7 @@ class SparseBlock(Block):
         kernels.power_sums(self.starts, self.indices, self._data(affine), weights, self.axis == COLUMNS, sums)
         mean = sums[:, 0] / (weight or 1.0)
         found = Moments(weight, mean, np.zeros(columns), sums[:, 1] - mean * sums[:, 0])
-        if affine.unit is None:
+        if affine.unit is None and self.dtype.kind == "f":
             found.squares[(sums[:, 1] == 0) & (sums[:, 2] > 0)] = UNDERFLOW
         offset = offset_columns(found)
         if offset.any():
@@ -170,21 +168,20 @@ class SparseBlock(Block):
     def _columns(self, columns: Array) -> DenseBlock:
         if self.axis == COLUMNS:
             return DenseBlock(self._expand(columns, np.arange(self.width)), COLUMNS)
-        slots = np.full(self.width, -1)
-        slots[columns] = np.arange(len(columns))
-        return DenseBlock(self._expand(slice(None), slots))
+        if (lines := self.extracted.get(columns.tobytes())) is None:
+            slots = np.full(self.width, -1)
+            slots[columns] = np.arange(len(columns))
+            lines = self._expand(slice(None), slots)
+            if lines.nbytes <= self.data.nbytes // 4:
+                self.extracted.clear()
+                self.extracted[columns.tobytes()] = lines
+        return DenseBlock(lines)
 
     def _expand(self, lines: slice | Array, slots: Array) -> Array:
         starts, stops = (np.ascontiguousarray(ends[lines]) for ends in (self.starts[:-1], self.starts[1:]))
         out = np.zeros((len(starts), slots.max() + 1), self.dtype)
         kernels.expand(starts, stops, self.indices, self.data, slots, out)
         return out
-
-
-def sparse_gram_seconds(starts: Array) -> float:
-    """Estimated cost of the pairwise Gram kernel on these lines."""
-    counts = np.diff(starts).astype(np.float64)
-    return float(counts @ counts) / 2 * PAIR_SECONDS
 
 
 def compilable_type(dtype: DType) -> DType:

@@ -108,19 +108,6 @@ def power_sums(starts: Array, indices: Array, data: Array, weights: Array, by_li
 
 
 @kernel
-def half_gram(starts: Array, indices: Array, data: Array, weights: Array, out: Array) -> None:
-    """Add to `out` a matrix H with H + Hᵀ = Bᵀ·diag(weights)·B, taking each pair of entries once."""
-    for line in range(len(starts) - 1):
-        stop = np.uint64(starts[line + 1])
-        for first in range(np.uint64(starts[line]), stop):
-            row = out[np.uint64(indices[first])]
-            value = weights[line] * data[first]
-            row[np.uint64(indices[first])] += 0.5 * value * data[first]
-            for second in range(np.uint64(first) + np.uint64(1), stop):
-                row[np.uint64(indices[second])] += value * data[second]
-
-
-@kernel
 def expand(starts: Array, stops: Array, indices: Array, data: Array, slots: Array, out: Array) -> None:
     """out[i, slots[j]] = B[i, j] wherever slots[j] is not negative."""
     for line in range(len(starts)):

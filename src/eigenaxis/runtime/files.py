@@ -2,11 +2,32 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
+from eigenaxis.errors import InputError
+
 PathLike = str | os.PathLike[str]
+
+_inputs: ContextVar[frozenset[Path]] = ContextVar("inputs", default=frozenset())
+
+
+@contextmanager
+def protecting(inputs: Iterable[PathLike]) -> Iterator[None]:
+    """Within the block, refuse to write over any of these files."""
+    token = _inputs.set(frozenset(Path(path).resolve() for path in inputs))
+    try:
+        yield
+    finally:
+        _inputs.reset(token)
+
+
+def refuse_to_replace_inputs(targets: Iterable[Path]) -> None:
+    for target in targets:
+        if target.resolve() in _inputs.get():
+            raise InputError(f"{target} is an input, and the results would replace it. Choose another folder with -o.")
 
 
 @contextmanager
@@ -16,6 +37,7 @@ def staging(folder: Path) -> Iterator[Path]:
         scratch = Path(name)
         yield scratch
         files = sorted(scratch.iterdir())
+        refuse_to_replace_inputs(folder / file.name for file in files)
         for file in files:
             if (folder / file.name).is_dir():
                 raise IsADirectoryError(21, "A folder stands where a file is to be written", str(folder / file.name))

@@ -21,7 +21,7 @@ Iteration = Callable[[Operator, int, Tolerance, np.random.Generator], Eigenpairs
 
 def expected_steps(count: int, tolerance: Tolerance) -> float:
     """Krylov steps for a spectrum that decays slowly into noise."""
-    return (8 + 4.5 * count / block_size(count)) * (1 if tolerance.variance > 1e-6 else 1.4)
+    return (7 + 8 * count / block_size(count)) * (1 if tolerance.variance > 1e-6 else 1.4)
 
 
 def krylov_seconds(size: int, count: int, tolerance: Tolerance, product_seconds: float) -> float:
@@ -42,7 +42,7 @@ def top_seconds(size: int, count: int, tolerance: Tolerance) -> float:
 
 
 def top_of_matrix(matrix: Any, count: int, tolerance: Tolerance, seed: Seed, rounding: float = 0.0) -> Eigenpairs:
-    """At least `count` leading eigenpairs of a symmetric matrix at hand, with all the values unless Krylov is cheaper."""
+    """At least `count` leading eigenpairs of a symmetric matrix, with all the values unless Krylov is cheaper."""
     size = len(matrix)
     if size < 256 or top_seconds(size, count, tolerance) >= eigh_seconds(size, count):
         return whole_spectrum(np.asarray(matrix), rounding, count)
