@@ -24,9 +24,11 @@ from eigenaxis.significance.edges import noise_edge
 from eigenaxis.significance.evidence import Axes, Evidence, Verdict, leading_run
 from eigenaxis.significance.tracy_widom_law import critical_value
 
-METHOD = "sign-flip"
+METHOD, ALPHA = "sign-flip", 0.05
 # Components this many times the edge of independent genes are taken out before the flip, or they would raise its edge.
 CLEAR_SIGNAL = 1.5
+# A component tracks depth if it correlates so strongly with it, and at most this share of its loadings has the other sign.
+STRONG_CORRELATION, OTHER_SIDE = 0.7, 0.1
 TRACY_WIDOM_MEAN = -1.2065
 SIGN_PATTERNS = 2**22
 
@@ -37,7 +39,7 @@ class SignFlipTest:
     A last component that only tracks `depth`, the log of each cell's total, is not counted.
     """
 
-    def __init__(self, depth: Array, resources: Resources, alpha: float = 0.05, seed: int | None = 0) -> None:
+    def __init__(self, depth: Array, resources: Resources, alpha: float = ALPHA, seed: int | None = 0) -> None:
         self.depth, self.resources, self.alpha, self.seed = depth, resources, alpha, seed
         self.edges: dict[int, float] = {}
 
@@ -48,7 +50,7 @@ class SignFlipTest:
             return Verdict(0, True, np.empty(0))
         centre, scale = noise_edge(evidence.columns, rows)
         clear = int(np.count_nonzero(shares > CLEAR_SIGNAL * (centre + 4 * scale)))
-        if clear == len(spectrum.shares):
+        if clear == len(spectrum.shares) or evidence.axes(clear).shape[1] < clear:
             return Verdict(clear, False, np.empty(0))
         # After j components, noise fills an (n − j) x (p − j) matrix and holds what they left of the variance.
         taken = np.arange(len(shares) + 1)
@@ -78,11 +80,12 @@ class SignFlipTest:
         """The logarithm lifts every gene in deeper cells. Types that differ in size also lower some genes."""
         if not number or not np.ptp(self.depth):
             return False
-        axis = evidence.axes(number)[:, -1:]
+        axis = evidence.axes(number)[:, number - 1 :]
+        if not axis.size or min(np.square(axis[axis < 0]).sum(), np.square(axis[axis > 0]).sum()) > OTHER_SIDE:
+            return False
         matrix, affine = evidence.data()
         scores = matrix.times(ROWS, affine, axis, "Scores")[:, 0]
-        one_sided = min(np.square(axis[axis < 0]).sum(), np.square(axis[axis > 0]).sum()) < 0.1
-        return bool(one_sided and abs(np.corrcoef(scores, self.depth)[0, 1]) > 0.7)
+        return bool(abs(np.corrcoef(scores, self.depth)[0, 1]) > STRONG_CORRELATION)
 
 
 class NoiseRule:
@@ -103,7 +106,7 @@ class _FlippedBlock(Block):
         self.axis, self.length, self.width, self.dtype = ROWS, block.length, block.width, FLOAT32
 
     def values(self, lines: slice) -> Array:
-        tile = Tiler(self.affine, ROWS, scaled=True, reused=False).fill(self.block.values(lines), lines)
+        tile = Tiler(self.affine, ROWS, scaled=True).fill(self.block.values(lines), lines)
         if self.axes.shape[1]:
             tile -= (tile @ self.axes) @ self.axes.T
         tile *= sliding_window_view(self.signs, self.width)[self.offsets[lines]]

@@ -75,6 +75,7 @@ class Reference:
             bounds=self.scaling.bounds() if self.scaling else None,
         )
         matrix = PreparedMatrix(dataset.counts, steps, starts_of(np.minimum(np.diff(dataset.counts.ends), width)))
+        matrix.row_labels = dataset.cells
         absent = Change.of(
             "filled", (~present).sum(), "genes", "absent, so set to the reference's mean", labels[~present]
         )

@@ -9,19 +9,24 @@ import numpy as np
 from eigenaxis.api.fit import BY_ROW, UNSAVED, Fit
 from eigenaxis.cells import slots
 from eigenaxis.cells.counts.sweep import Resources
-from eigenaxis.cells.dataset import Dataset
+from eigenaxis.cells.dataset import Dataset, combine
 from eigenaxis.cells.formats.inputs import open_inputs
 from eigenaxis.cells.formats.request import Request
+from eigenaxis.cells.noise import ALPHA, METHOD, SignFlipTest
 from eigenaxis.cells.projection import CellsProjection, project
 from eigenaxis.cells.reference import Reference
 from eigenaxis.cells.selection import Selection
 from eigenaxis.cells.settings import check_number, chosen_layer
 from eigenaxis.errors import InputError
+from eigenaxis.matrices.affine import Affine
 from eigenaxis.matrices.inputs import Size
+from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.files import PathLike, atomic
 from eigenaxis.runtime.memory import parse_size
-from eigenaxis.significance.evidence import Verdict
+from eigenaxis.significance.evidence import Evidence, Verdict
+from eigenaxis.significance.result import Significance, assess
+from eigenaxis.significance.verdicts import check_alpha
 
 if TYPE_CHECKING:
     from eigenaxis.report.page import Section
@@ -43,7 +48,6 @@ class CellsFit(Fit):
     kind: ClassVar[str] = "cells"
     row_noun: ClassVar[str] = "cell"
     column_noun: ClassVar[str] = "gene"
-    noise_method: ClassVar[None] = None
 
     reference: Reference
     selection: Selection
@@ -60,6 +64,11 @@ class CellsFit(Fit):
     with_h5ad: bool = field(default=False, metadata=UNSAVED)
 
     @property
+    def noise_method(self) -> str | None:  # type: ignore[override]
+        """The test reads the data again, so summaries show it only where it chose the components."""
+        return None if self.noise is None else METHOD
+
+    @property
     def genes(self) -> Array:
         """The analysed genes, in the input's order: one for each row of `loadings`."""
         return self.column_labels
@@ -68,6 +77,23 @@ class CellsFit(Fit):
     def barcodes(self) -> Array:
         """The analysed cells: one for each row of `scores`."""
         return self.row_labels
+
+    def significance(self, method: str | None = None, alpha: float = ALPHA) -> Significance:
+        """How many components stand above the noise, by default by the sign-flip test, which suits counts."""
+        if method not in (None, METHOD):
+            return super().significance(method, alpha)
+        check_alpha(alpha)
+        matrix, verdict = self.matrix, self.noise if alpha == ALPHA else None
+
+        def data() -> tuple[Matrix, Affine]:
+            if matrix is None:
+                raise InputError("The test of noise needs the counts, which a saved fit does not hold. Fit again.")
+            return matrix, self.model.affine
+
+        evidence = Evidence.of_model(self.model, data)
+        depth = np.zeros(1) if self.total_counts is None else np.log1p(self.total_counts)
+        verdict = verdict or SignFlipTest(depth, Resources(), alpha, self.settings["seed"])(evidence)
+        return assess(evidence, self.total_variance, METHOD, alpha, verdict)
 
     def top_genes(self, component: int, count: int = 10) -> tuple[list[str], list[str]]:
         """The genes with the most positive and the most negative loadings on a component, numbered from 1."""
@@ -105,6 +131,11 @@ class CellsFit(Fit):
         resources = Resources(parse_size(memory), scheduler, device)
         datasets = open_inputs(inputs, Request(chosen_layer(layer, use_raw), genome, values, resources))
         return project(self, [self._named(dataset) for dataset in datasets], min_overlap or 0, resources)
+
+    def matrix_of(self, data: Any) -> Matrix:
+        """New cells as they are analysed. Their distances from the components need every fitted gene."""
+        dataset = self._named(combine(open_inputs([data], Request())))
+        return self.reference.prepare(dataset, 1, Resources()).matrix
 
     def _named(self, dataset: Dataset) -> Dataset:
         """Columns that have only numbers for names are the fitted input's genes, in order."""

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from eigenaxis.cells.noise import STRONG_CORRELATION
 from eigenaxis.report.annotation import label_points
 from eigenaxis.report.page import Picture, Section, Table, new_axes
 from eigenaxis.report.scatter import scatter
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from eigenaxis.cells.result import CellsFit
 
 TITLES = {"umap": "UMAP", "tsne": "t-SNE", "diffmap": "Diffusion map"}
-STRONG_CORRELATION = 0.7
 MOST_COMPONENTS, MOST_COLORS, MOST_GROUPS = 100, 8, 40
 
 
