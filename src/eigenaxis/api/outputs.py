@@ -21,7 +21,7 @@ def write_fit(fit: Fit, folder: Path, report: bool, parquet: bool) -> list[Path]
         names, suffix = fit.component_names, ".parquet" if parquet else ".csv"
         if fit.score_array is not None:
             write_table(scratch / f"scores{suffix}", fit.row_noun, fit.row_labels, names, fit.score_array)
-        write_table(scratch / f"loadings{suffix}", fit.column_noun, fit.column_labels, names, fit.model.loadings)
+        write_table(scratch / f"loadings{suffix}", fit.column_noun, fit.column_labels, names, fit.loadings)
         fit.save(scratch / "model.npz", scores=False)
         fit.write_formats(scratch)
         if report:
