@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.errors import InputError
-from eigenaxis.matrices.frames import is_pandas
 from eigenaxis.matrices.inputs import is_frame
 from eigenaxis.runtime.arrays import Array
 
@@ -45,7 +44,7 @@ def matching_columns(data: Any, labels: Any) -> Any:
         raise InputError(
             f"Columns cannot be matched, as these names repeat: {listed(repeated)}. Keep the fitted order."
         )
-    if not is_pandas(data):
+    if not hasattr(data, "iloc"):
         return data.select(wanted)
     positions = {name: position for position, name in enumerate(present)}
     return data.iloc[:, [positions[name] for name in wanted]]

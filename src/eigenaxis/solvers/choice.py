@@ -108,7 +108,7 @@ def _bytes(matrix: Matrix, count: int, route: Route) -> int:
     if route.solver == "svd":
         return 48 * size * min(matrix.shape)
     if route.solver in ("covariance", "gram"):
-        return (40 if 8 * count > size else (20 if matrix.budgeted else 12) + route.precision.itemsize) * size**2
+        return 40 * size**2 if 8 * count > size else matrix.gram_bytes(route.axis, route.precision)
     return 14 * size * min(size, basis_size(count, block_size(count)))
 
 
