@@ -7,7 +7,8 @@ import numpy as np
 
 from eigenaxis.matrices.affine import ROWS
 from eigenaxis.matrices.view import Side, View
-from eigenaxis.runtime.arrays import EPS, EPS64, FLOAT32, Array, column_norms, float_type
+from eigenaxis.model.decomposition import scaled_scores
+from eigenaxis.runtime.arrays import EPS, EPS64, FLOAT32, Array, column_norms, float_type, multiply_in_place, spans_of
 from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, product_rounding, solver_rounding, value_errors
 from eigenaxis.solvers.orthogonal import complete, graded_root, orthonormalize
 
@@ -64,7 +65,7 @@ def _refined_errors(values: Array, residuals: Array, following: float) -> Array:
 
 def _score_errors(view: View, values: Array, axes: Array) -> Array:
     """The error in λ when it is measured from rounded scores."""
-    noise = 2 * EPS[view.affine.precision] * column_norms(view.norms[:, None] * axes)
+    noise = 2 * EPS[view.affine.precision] * column_norms(axes, view.norms)
     return noise * (2 * np.sqrt(values) + noise)
 
 
@@ -73,7 +74,8 @@ def _refine(
 ) -> Components | None:
     """Rayleigh-Ritz on the scores' Gram matrix, which squares the error. With all axes in hand it removes it."""
     values, mix = _graded_eigh(gram, tolerance)
-    axes = draft.axes @ mix.astype(draft.axes.dtype)
+    axes = draft.axes
+    multiply_in_place(axes, mix)
     mixed = np.sqrt(gram.diagonal()) @ np.abs(mix)
     errors = product_rounding(view.affine.precision, 1.0) * mixed**2 + _score_errors(view, values, axes)
     if following is not None:
@@ -84,7 +86,8 @@ def _refine(
     if not (accurate | (values + errors <= _null_limits(view, values, axes))).all():
         return None
     signs = axis_signs(axes)
-    return _finish(view, Components(values, axes * signs, draft.scores, errors, draft.residuals), count, mix * signs)
+    axes *= signs
+    return _finish(view, Components(values, axes, draft.scores, errors, draft.residuals), count, mix * signs)
 
 
 def _graded_eigh(gram: Array, tolerance: Tolerance) -> tuple[Array, Array]:
@@ -102,18 +105,18 @@ def principal_axes(side: Side, vectors: Array) -> Array:
     """Loadings from eigenvectors of either side. Those of the rows' side cost a pass."""
     if side.axis == ROWS:
         axes = side.widen(vectors).astype(side.precision, order="C")
-    elif side.view.live_count == len(side.view.live):
-        axes = orthonormalize(side.times(vectors).astype(side.precision, copy=False))
     else:
-        live = side.view.live
-        axes = np.zeros((len(live), vectors.shape[1]), side.precision)
-        axes[live] = orthonormalize(side.times(vectors)[live].astype(side.precision, copy=False))
+        axes, live = orthonormalize(side.times(vectors).astype(side.precision, copy=False)), side.view.live
+        if axes[~live].any():  # Householder's method spread a null axis over the constant columns.
+            axes[live], axes[~live] = orthonormalize(axes[live]), 0
     axes *= axis_signs(axes)
     return axes
 
 
 def axis_signs(axes: Array) -> Array:
     """Signs that make positive the first loading within 0.1% of the largest. Exact ties would flip on rounding."""
+    if axes.size > 2**22 and axes.shape[1] > 64:  # Keep the temporaries small.
+        return np.concatenate([axis_signs(axes[:, span]) for span in spans_of(axes.shape[1], 64)])
     sizes = np.abs(axes)
     leaders = (sizes >= 0.999 * sizes.max(axis=0)).argmax(axis=0)
     return np.sign(axes[leaders, np.arange(axes.shape[1])])
@@ -121,7 +124,7 @@ def axis_signs(axes: Array) -> Array:
 
 def _null_limits(view: View, values: Array, axes: Array) -> Array:
     """The σ² up to which rounding, of the input or of float64, could have made each component."""
-    from_input = 2 * view.matrix.rounding * column_norms(view.stored_norms[:, None] * axes)
+    from_input = 2 * view.matrix.rounding * column_norms(axes, view.stored_norms)
     return np.maximum(from_input**2, (100 * EPS64) ** 2 * values[0])
 
 
@@ -149,8 +152,7 @@ def _finish(
         return draft
     if draft.scores is None:
         view.passes += 1
-        real_axes = draft.axes if not count or draft.values[-1] else draft.axes * (draft.values > 0)
-        draft.scores, _ = view.matrix.project(view.affine, real_axes)
+        draft.scores = scaled_scores(view.matrix, view.affine, draft.axes, draft.values > 0)
     if view.gain != 1:
         rotation = (np.eye(count) if rotation is None else rotation) / view.gain
     if rotation is not None:

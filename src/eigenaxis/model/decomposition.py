@@ -160,8 +160,7 @@ class Decomposition:
         if whiten:
             factors[real] = 1 / (self.deviations[real] * self.gain)
         with np.errstate(all="ignore"):
-            axes = self.axes * factors if whiten or not real.all() else self.axes
-            scores, _ = matrix.project(affine, axes)
+            scores = scaled_scores(matrix, affine, self.axes, factors)
             if self.gain != 1 and not whiten:
                 scores = matrix.rotate(scores, np.eye(self.n_components) / self.gain)
             matrix.check_scores(scores)
@@ -184,3 +183,12 @@ class Decomposition:
         rows = scores.astype(dtype, copy=False) @ back.astype(dtype, copy=False)
         rows += self.mean.astype(dtype)
         return rows
+
+
+def scaled_scores(matrix: Matrix, affine: Affine, axes: Array, factors: Array) -> Any:
+    """Scores with each column multiplied by its factor, which is applied to the smaller of the axes and the scores."""
+    if not np.count_nonzero(factors != 1):
+        return matrix.project(affine, axes)[0]
+    if matrix.shape[0] >= len(axes):
+        return matrix.project(affine, axes * factors)[0]
+    return matrix.rotate(matrix.project(affine, axes)[0], np.diag(factors.astype(np.float64)))

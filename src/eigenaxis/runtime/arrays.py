@@ -30,8 +30,24 @@ def spans_of(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
-def column_norms(matrix: Array) -> Array:
-    return np.sqrt(np.einsum("ij,ij->j", matrix, matrix, dtype=np.float64))
+def column_norms(matrix: Array, factors: Array | None = None) -> Array:
+    """The norm of each column of diag(factors)·matrix, in float64."""
+    if factors is None:
+        return np.sqrt(np.einsum("ij,ij->j", matrix, matrix, dtype=np.float64))
+    squares = (column_norms(factors[span, None] * matrix[span]) ** 2 for span in row_pieces(matrix))
+    return np.sqrt(sum(squares, np.zeros(matrix.shape[1])))
+
+
+def row_pieces(matrix: Array) -> list[slice]:
+    """Spans of rows long enough for BLAS, and short enough that a temporary of each is small."""
+    return spans_of(len(matrix), max(2048, 2**19 // max(1, matrix.shape[1])))
+
+
+def multiply_in_place(matrix: Array, square: Array) -> None:
+    """matrix = matrix·square"""
+    square = square.astype(matrix.dtype, order="C", copy=False)
+    for span in row_pieces(matrix):
+        matrix[span] = matrix[span] @ square
 
 
 def add_outer(matrix: Any, left: Array, right: Array) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eigenaxis.runtime.arrays import EPS64, Array, column_norms, spans_of
+from eigenaxis.runtime.arrays import EPS64, Array, column_norms, multiply_in_place, row_pieces
 
 
 def orthonormalize(thin: Array) -> Array:
@@ -11,10 +11,9 @@ def orthonormalize(thin: Array) -> Array:
     Cholesky QR runs at the speed of a matrix product, and a second round repairs what the first loses.
     Columns too near dependence for that go to Householder's method.
     """
-    pieces = spans_of(len(thin), max(4096, 2**19 // max(1, thin.shape[1])))
     for _ in range(3):
         gram = np.zeros((thin.shape[1], thin.shape[1]))
-        for span in pieces:
+        for span in row_pieces(thin):
             piece = thin[span].astype(np.float64, copy=False)
             gram += piece.T @ piece
         norms = np.sqrt(gram.diagonal())
@@ -27,9 +26,7 @@ def orthonormalize(thin: Array) -> Array:
         growth = column_norms(inverse).max(initial=0)
         if not growth < 0.01 / np.sqrt(np.finfo(thin.dtype).eps):
             break
-        inverse = (inverse / norms[:, None]).astype(thin.dtype, copy=False)
-        for span in pieces:
-            thin[span] = thin[span] @ inverse
+        multiply_in_place(thin, inverse / norms[:, None])
         if growth < 3:
             return thin
     return np.linalg.qr(thin)[0]
