@@ -261,7 +261,7 @@ def test_low_rank_error_is_reported_truly(name, device):
     X = decaying(700, 6)
     estimator = ea.KernelPCA(4, kernel=name, rank=50, device=device, **KERNELS[name])
     scores = estimator.fit_transform(X)
-    K, landmarks = pairwise_kernels(X, metric=name, **KERNELS[name]), estimator._model.expansion.basis
+    K, landmarks = pairwise_kernels(X, metric=name, **KERNELS[name]), estimator._model.expansion.basis.rows
     C = pairwise_kernels(X, landmarks, metric=name, **KERNELS[name])
     approximate = C @ np.linalg.solve(pairwise_kernels(landmarks, metric=name, **KERNELS[name]), C.T)
     np.testing.assert_allclose(estimator.eigenvalues_, np.linalg.eigvalsh(centred(approximate))[::-1][:4], rtol=1e-7)
@@ -275,14 +275,14 @@ def test_low_rank_error_is_reported_truly(name, device):
 def test_low_rank_stops_when_it_is_exact():
     X = decaying(3000, 2)
     exact, low = ea.KernelPCA(5, kernel="poly").fit(X), ea.KernelPCA(5, kernel="poly", rank=300).fit(X)
-    assert len(low._model.expansion.basis) == 10
+    assert len(low._model.expansion.basis.rows) == 10
     np.testing.assert_allclose(low.eigenvalues_, exact.eigenvalues_, rtol=1e-7)
 
 
 def test_pivots_find_rare_clusters():
     X = 0.01 * np.random.default_rng(0).standard_normal((5000, 2))
     X[:6, 0] = 10 * np.arange(1, 7)
-    landmarks = ea.KernelPCA(2, kernel="rbf", gamma=1, rank=15).fit(X)._model.expansion.basis
+    landmarks = ea.KernelPCA(2, kernel="rbf", gamma=1, rank=15).fit(X)._model.expansion.basis.rows
     assert np.count_nonzero(landmarks[:, 0] > 5) == 6
 
 

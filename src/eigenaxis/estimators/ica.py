@@ -179,6 +179,8 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _white_rows(matrix: Matrix) -> Array:
         rows, _ = matrix.project(Affine(FLOAT64), np.eye(matrix.shape[1]))
         matrix.check_scores(rows)
+        if np.abs(rows.T @ rows / len(rows) - np.eye(rows.shape[1])).max() > 0.1:
+            warnings.warn("The data is not white, so the sources will be wrong. Leave out whiten=False.", stacklevel=4)
         return np.asarray(rows)
 
     def _warn(self) -> None:

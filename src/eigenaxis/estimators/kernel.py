@@ -146,7 +146,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self._preimage = None
         if self.fit_inverse_transform and kernel.name != "linear":
             self._preimage = fit_preimage(kernel, scores, rows, self.alpha, rank, seed, place_for(device), memory)
-            self.dual_coef_, self.X_transformed_fit_ = self._preimage.coefficients, self._preimage.basis
+            assert self._preimage.basis
+            self.dual_coef_, self.X_transformed_fit_ = self._preimage.coefficients, self._preimage.basis.rows
         self._model, self.X_fit_, self.gamma_ = model, rows, kernel.gamma
         self.eigenvalues_, self.accuracy_ = model.eigenvalues, model.accuracy
         norms = column_norms(scores)

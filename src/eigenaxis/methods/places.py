@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from eigenaxis.matrices import devices
+from eigenaxis.matrices.tiles import thin_product
 from eigenaxis.runtime.arrays import Array, DType
 from eigenaxis.runtime.memory import budget
 from eigenaxis.runtime.progress import track
@@ -30,6 +31,9 @@ class Place:
 
     def empty(self, shape: tuple[int, ...], precision: DType) -> Any:
         return np.empty(shape, precision)
+
+    def thin_product(self, tile: Any, thin: Any, out: Any = None) -> Any:
+        return thin_product(tile, thin, out)
 
     def budget(self, memory: int | None) -> int:
         return budget(memory)
@@ -66,6 +70,9 @@ class DevicePlace(Place):
 
     def empty(self, shape: tuple[int, ...], precision: DType) -> Any:
         return self.xp.empty(shape, dtype=getattr(self.xp, precision.name), device=self.device)
+
+    def thin_product(self, tile: Any, thin: Any, out: Any = None) -> Any:
+        return self.xp.matmul(tile, thin, out=out)
 
     def budget(self, memory: int | None) -> int:
         if self.device.type != "cuda":

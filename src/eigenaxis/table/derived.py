@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 import numpy as np
 
@@ -13,12 +13,18 @@ from eigenaxis.api.projection import Projection
 from eigenaxis.api.summary import SHOWN
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.frames import is_pandas
-from eigenaxis.matrices.inputs import Size, as_matrix
+from eigenaxis.matrices.inputs import Size
 from eigenaxis.matrices.matrix import Matrix
-from eigenaxis.model.changes import Change
+from eigenaxis.model.decomposition import Decomposition
+from eigenaxis.model.imputation import Imputation
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.table.prepared import Prepared
 from eigenaxis.table.result import TableResult
+
+if TYPE_CHECKING:
+    from eigenaxis.report.page import Picture
+
+SHOWN_COLUMNS = 30
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -30,7 +36,7 @@ class DerivedFit(TableResult, ABC):
     title: ClassVar[str]
 
     @abstractmethod
-    def scores_of(self, table: Prepared, memory: Size) -> Array:
+    def scores_of(self, table: Prepared, memory: Size, device: str | None = None) -> Array:
         """Scores of rows in the fitted columns."""
 
     @property
@@ -81,29 +87,39 @@ class DerivedFit(TableResult, ABC):
 
     def project(self, *inputs: Any, memory: Size = None, **reading: Any) -> Projection:
         table = self.read_new(*inputs, memory=memory, **reading)
-        filled = []
-        if table.has_gaps:
-            gaps = np.count_nonzero(
-                np.isnan(table.values if isinstance(table.values, np.ndarray) else table.values.data)
-            )
-            filled.append(Change.of("filled", gaps, "cells", "missing values, estimated from the fitted rows"))
-        return table.projection(self, self.scores_of(table, memory), filled)
+        return table.projection(
+            self, self.scores_of(table, memory), table.gap_changes("estimated from the fitted components")
+        )
 
     def filled(self, table: Prepared, memory: Size = None) -> Matrix:
         """The table's numbers, with its gaps filled as the fitted ones were or would have been."""
-        matrix = as_matrix(table.values, memory=memory)
+        matrix = table.matrix(memory)
         if not table.has_gaps:
             return matrix
         from eigenaxis.methods.least_squares import filled_by
 
-        assert self.imputation
-        return filled_by(self.imputation, matrix)
+        return filled_by(self.imputation or _imputation_by(self.model), matrix)
 
     def summary(self) -> dict[str, Any]:
         return super().summary() | {"warnings": self.remarks}
 
     def report_findings(self) -> list[str]:
         return self.remarks
+
+    def loadings_picture(self, caption: str, quantity: str) -> "Picture":
+        """A heat map of the leading components against the columns that they involve most."""
+        from eigenaxis.report.page import Picture
+        from eigenaxis.report.style import DIVERGING, new_axes, short_text
+
+        values = self.loading_array[:, :SHOWN]
+        shown = np.sort(np.argsort(-np.abs(values).max(axis=1), kind="stable")[:SHOWN_COLUMNS])
+        limit = float(np.abs(values).max()) or 1.0
+        ax = new_axes(6, 1.2 + 0.25 * max(len(shown), 6))
+        image = ax.imshow(values[shown], DIVERGING, vmin=-limit, vmax=limit, aspect="auto", interpolation="none")
+        ax.set_xticks(range(values.shape[1]), self.component_names[:SHOWN])
+        ax.set_yticks(range(len(shown)), [short_text(self.column_labels[column]) for column in shown])
+        ax.figure.colorbar(image, label=quantity)
+        return Picture(ax, caption)
 
     def __repr__(self) -> str:
         model, count, shares = self.model, self.n_components, self.variance_ratio
@@ -130,13 +146,15 @@ def linear_fit(table: Prepared, n_components: Any, title: str, foreign: dict[str
     if foreign:
         name = next(iter(foreign))
         raise InputError(f"{title} takes no {'--no-center' if name == 'center' else name}. Leave it out.")
-    return functions.pca(table.values, n_components, missing="impute" if table.has_gaps else "error", **options)
+    return functions.pca(
+        table.matrix(options["memory"]), n_components, missing="impute" if table.has_gaps else "error", **options
+    )
 
 
-def dense_values(matrix: Matrix) -> Array:
-    """All of a matrix as one float64 array of its own."""
-    values = np.empty(matrix.shape)
-    lines = values.T if matrix.axis else values
-    for span in matrix.spans(matrix.axis):
-        lines[span] = matrix.native_block(span).values(slice(None))
-    return values
+def _imputation_by(model: Decomposition) -> Imputation:
+    """For new gaps where the fitted table had none: their expected values under probabilistic PCA."""
+    rank = max(min(np.count_nonzero(model.singular_values), model.spectrum.n_columns - 1), 0)
+    shares = model.variance_ratio[:rank]
+    noise = max(1 - shares.sum(), 0) / max(model.spectrum.n_columns - rank, 1)
+    shrinkage, axes = 1 - np.clip(noise / shares, 1e-9, 1), model.axes[:, :rank].astype(np.float64)
+    return Imputation(np.zeros(model.n_columns, int), 0, model.mean, 1 / model.scale, axes, shrinkage)

@@ -1,6 +1,6 @@
 """Each source's own density, by its score ψ = −p'/p (Pham and Garat, 1997).
 
-ψ is a sum of six functions. The best coefficients solve E[f·fᵀ]·c = E[f'], which needs no knowledge of p.
+ψ is a sum of a few functions. The best coefficients solve E[f·fᵀ]·c = E[f'], which needs no knowledge of p.
 
     1, y          a Gaussian
     tanh y        heavy tails, or with a minus sign two modes: the function of FastICA and Infomax
@@ -18,24 +18,59 @@ from eigenaxis.methods.ica.signals import Signals
 from eigenaxis.runtime.arrays import Array
 
 ONE, LINE, SOFT, SHARP, CUBE, SKEW = range(6)
+SHAPES = [
+    (LINE, SOFT),
+    (SOFT,),
+    (SHARP,),
+    (SOFT, SHARP),
+    (LINE, SHARP),
+    (LINE, SOFT, SHARP),
+    (LINE, CUBE),
+    (LINE, SOFT, CUBE),
+    (LINE, SOFT, SHARP, CUBE),
+]
+# A term must gain this much over the number of samples, which is more than it gains by chance.
+PENALTIES = np.array([0, 0, 0, 30, 15, 15])
 # Keeps the score finite for a source of few distinct values.
 RIDGE = 1e-4
 
 
 @dataclass(frozen=True)
 class Densities:
-    """`information` is Fisher's, E[ψ²]: 1 for a Gaussian, and larger the easier a source is to find."""
+    """information:    Fisher's, E[ψ']: 1 for a Gaussian, and larger the easier a source is to find.
+    nongaussianity: χ² with two degrees of freedom for a Gaussian source that was not searched for.
+    """
 
     coefficients: Array
     sharpness: Array
     information: Array
+    nongaussianity: Array
+    samples: int
 
 
 def fit_densities(signals: Signals, unmixing: Array) -> Densities:
     xp = signals.xp
     (spread,) = signals.means(unmixing, lambda y, _: (xp.abs(y, out=y).sum(1),), "Densities")
     sharpness = 3 / np.maximum(spread, 1e-6)
-    steep = signals.put(sharpness[:, None])
+    gram = _gram(signals, unmixing, sharpness)
+    slopes = np.zeros(gram.shape[:2])
+    slopes[:, LINE] = 1
+    slopes[:, SOFT] = 1 - gram[:, SOFT, SOFT]
+    slopes[:, SHARP] = sharpness * (1 - gram[:, SHARP, SHARP])
+    slopes[:, CUBE] = 3 * gram[:, LINE, LINE]
+    slopes[:, SKEW] = 2 * (gram[:, SOFT, ONE] - gram[:, SOFT, SKEW])
+    coefficients = _best_shapes(gram, slopes, signals.length)
+    # Every true score has E[ψ·y] = 1.
+    coefficients /= np.vecdot(coefficients, gram[:, LINE])[:, None]
+    # Stein's identity: E[f'] = E[y·f] for every f if y is Gaussian.
+    excess = (slopes * gram[:, LINE, [LINE]] - gram[:, LINE])[:, [SOFT, SKEW]]
+    statistic = signals.length * (excess**2 / _gaussian_variances()).sum(axis=1)
+    return Densities(coefficients, sharpness, np.vecdot(coefficients, slopes), statistic, signals.length)
+
+
+def _gram(signals: Signals, unmixing: Array, sharpness: Array) -> Array:
+    """E[f·fᵀ] for each source."""
+    xp, steep = signals.xp, signals.put(sharpness[:, None])
 
     def measure(y: Any, z: Any) -> tuple[Any]:
         values = signals.place.empty((6, *y.shape), signals.precision)
@@ -47,24 +82,36 @@ def fit_densities(signals: Signals, unmixing: Array) -> Densities:
         by_source = values.swapaxes(0, 1)
         return (by_source @ by_source.swapaxes(1, 2),)
 
-    (gram,) = signals.means(unmixing, measure, "Densities")
-    slopes = np.zeros(gram.shape[:2])
-    slopes[:, LINE] = 1
-    slopes[:, SOFT] = 1 - gram[:, SOFT, SOFT]
-    slopes[:, SHARP] = sharpness * (1 - gram[:, SHARP, SHARP])
-    slopes[:, CUBE] = 3 * gram[:, LINE, LINE]
-    slopes[:, SKEW] = 2 * (gram[:, SOFT, ONE] - gram[:, SOFT, SKEW])
-    for term in (SOFT, SHARP, CUBE, SKEW):
-        gram[:, term, term] *= 1 + RIDGE
-    coefficients = np.linalg.solve(gram, slopes[..., None])[..., 0]
-    return Densities(coefficients, sharpness, np.vecdot(coefficients, slopes) * gram[:, LINE, LINE])
+    return signals.means(unmixing, measure, "Densities")[0]
+
+
+def _best_shapes(gram: Array, slopes: Array, samples: int) -> Array:
+    """Each source's best coefficients among those of true densities. With others the likelihood has no maximum."""
+    used = np.array([np.isin(range(6), [ONE, *shape, *skew]) for shape in SHAPES for skew in ((), (SKEW,))])[:, None]
+    ridged = gram * (1 + RIDGE * np.eye(6))
+    systems = np.where(used[..., None] & used[..., None, :], ridged, np.eye(6))
+    fits = np.linalg.solve(systems, (slopes * used)[..., None])[..., 0]
+    one, line, soft, sharp, cube, skew = np.moveaxis(fits, -1, 0)
+    platykurtic = gram[:, LINE, CUBE] < 3
+    light = ((cube > 0) & platykurtic) | ((soft <= 0) & (sharp == 0) & (cube == 0) & (line > 0))
+    heavy = (np.minimum(line, np.minimum(soft, sharp)) >= 0) & (cube == 0) & (abs(one + skew) <= line + soft + sharp)
+    between = (cube > 0) & (np.minimum(line, np.minimum(soft, sharp)) >= 0)
+    gains = np.where(light | heavy | between, np.vecdot(fits, slopes) - used @ PENALTIES / samples, -np.inf)
+    return fits[gains.argmax(axis=0), np.arange(len(gram))]
+
+
+def _gaussian_variances() -> Array:
+    """The variances of f' − y·f for tanh and tanh², less what standardising y removes."""
+    y, weights = np.polynomial.hermite_e.hermegauss(60)
+    weights, soft = weights / weights.sum(), np.tanh(y)
+    excess = np.array([1 - soft**2 - y * soft, 2 * soft * (1 - soft**2) - y * soft**2])
+    return excess**2 @ weights - (excess * y @ weights) ** 2 - (excess * (y**2 - 1) @ weights) ** 2 / 2
 
 
 def score_products(signals: Signals, unmixing: Array, densities: Densities, step: str) -> Array:
     """E[ψ(y)·yᵀ], leaving out the constant and the linear term of ψ."""
     xp = signals.xp
-    soft, sharp, cube, skew = (signals.put(densities.coefficients[:, [term]]) for term in (SOFT, SHARP, CUBE, SKEW))
-    steep = signals.put(densities.sharpness[:, None])
+    steep, soft, sharp, cube, skew = _columns(signals, densities)
 
     def measure(y: Any, z: Any) -> tuple[Any]:
         term = xp.tanh(y)
@@ -83,13 +130,34 @@ def score_products(signals: Signals, unmixing: Array, densities: Densities, step
     return signals.means(unmixing, measure, step)[0] @ unmixing.T
 
 
-def near_gaussian(densities: Densities, samples: int) -> Array:
+def curvatures(signals: Signals, unmixing: Array, densities: Densities) -> Array:
+    """E[ψᵢ'(yᵢ)·yⱼ²], leaving out the linear term of ψ."""
+    xp = signals.xp
+    steep, soft, sharp, cube, skew = _columns(signals, densities)
+
+    def measure(y: Any, z: Any) -> tuple[Any]:
+        gentle, peaked = xp.tanh(y), xp.tanh(y * steep)
+        y *= y
+        slope = (1 - gentle * gentle) * (soft + 2 * skew * gentle) + (1 - peaked * peaked) * (sharp * steep)
+        return ((slope + 3 * cube * y) @ y.T,)
+
+    return signals.means(unmixing, measure, "Curvature")[0]
+
+
+def _columns(signals: Signals, densities: Densities) -> list[Any]:
+    by_source = (densities.sharpness, *densities.coefficients.T[[SOFT, SHARP, CUBE, SKEW]])
+    return [signals.put(vector[:, None]) for vector in by_source]
+
+
+def near_gaussian(densities: Densities) -> Array:
     """Marks the sources that are no further from Gaussian than a search among Gaussian sources would get by chance.
 
-    For a fixed Gaussian source, samples·(information − 1) is χ² with 4 degrees of freedom at most. A search among m of
-    them raises it in proportion to m. So the answer is the largest m whose m weakest sources all pass for that.
+    A search among m of them raises the statistic in proportion to m, and further once m nears the number of samples;
+    the limits are a little above the largest values of simulations. So the answer is the largest m whose m weakest
+    sources all pass for that.
     """
-    statistics = samples * (densities.information - 1)
-    limits = 16 + 8 * np.arange(1, len(statistics) + 1)
+    statistics = densities.nongaussianity
+    searched = np.arange(1, len(statistics) + 1)
+    limits = (14 + 4 * searched) * (1 + searched / densities.samples)
     passing = np.flatnonzero(np.sort(statistics) < limits)
     return statistics < (limits[passing[-1]] if len(passing) else -np.inf)

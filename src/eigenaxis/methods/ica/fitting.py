@@ -100,7 +100,7 @@ def separate(rows: Array, search: Search, factors: Array | None = None) -> Separ
     else:
         run = getattr(fastica, search.method)(signals, start, contrast, search.tol, search.max_iter)
         densities = fit_densities(signals, run.matrix)
-    gaussian = near_gaussian(densities, length)
+    gaussian = near_gaussian(densities)
     return Separation(
         run.matrix, densities.information, gaussian, search.method, max(run.iterations, 1), run.change, search.tol
     )

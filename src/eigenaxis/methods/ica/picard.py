@@ -5,10 +5,11 @@ orthogonal, so chance correlation between the true sources is not forced into th
 """
 
 from collections import deque
+from dataclasses import dataclass
 
 import numpy as np
 
-from eigenaxis.methods.ica.densities import Densities, fit_densities, score_products
+from eigenaxis.methods.ica.densities import Densities, curvatures, fit_densities, near_gaussian, score_products
 from eigenaxis.methods.ica.fastica import Unmixing
 from eigenaxis.methods.ica.signals import Signals
 from eigenaxis.runtime.arrays import Array
@@ -20,90 +21,104 @@ LONGEST_STEP = 0.3
 REFITS = 4
 STEPS_PER_FIT = 12
 
+# Independent sources need no measured curvature. Real ones share their loud and quiet spells, and do.
+STEPS_PER_CURVATURE = 4
+
 History = deque[tuple[Array, Array]]
+
+
+@dataclass(frozen=True)
+class _Point:
+    """W, with the relative gradient there and the linear term that holds each source at unit variance."""
+
+    matrix: Array
+    gradient: Array
+    linear: Array
 
 
 def picard(signals: Signals, start: Array, tol: float, max_iter: int) -> tuple[Unmixing, Densities]:
     matrix, iterations = start, 0
     for fits_left in range(REFITS, -1, -1):
         densities = fit_densities(signals, matrix)
-        allowed = max_iter - iterations
-        run = _minimise(signals, matrix, densities, tol, min(allowed, STEPS_PER_FIT) if fits_left else allowed)
+        last = min(iterations + STEPS_PER_FIT, max_iter) if fits_left else max_iter
+        run = _Likelihood(signals, densities, iterations).minimise(matrix, tol, last)
         # In units of each density's narrowest feature.
         moved = np.sqrt(densities.information) * np.linalg.norm(run.matrix - matrix, axis=1)
-        matrix, iterations = run.matrix, iterations + run.iterations
+        matrix, iterations = run.matrix, run.iterations
         if iterations >= max_iter or (run.change < tol and moved.max() < 0.2):
             break
-    return Unmixing(matrix, iterations, run.change), densities
+    return run, densities
 
 
-def _minimise(signals: Signals, matrix: Array, densities: Densities, tol: float, max_iter: int) -> Unmixing:
-    history: History = deque(maxlen=MEMORY)
-    gradient, iteration = _gradient(signals, matrix, densities, 0), 0
-    while True:
-        # The Newton decrement of each pair of sources. Sampling error alone is 1/√n in these units.
-        decrement = gradient * _precondition(gradient, densities)
-        change = float(np.sqrt(np.abs(decrement + decrement.T).max()))
-        if change < tol or iteration >= max_iter:
-            return Unmixing(matrix, iteration, change)
-        iteration += 1
-        step = _direction(gradient, history, densities)
-        step *= min(1.0, LONGEST_STEP / np.linalg.norm(step, 2))
-        matrix, step, later = _line_search(signals, matrix, densities, gradient, step, iteration)
-        if np.vdot(step, later - gradient) > 0:
-            history.append((step, later - gradient))
-        gradient = later
+class _Likelihood:
+    """The loss for one set of densities."""
 
+    def __init__(self, signals: Signals, densities: Densities, iteration: int) -> None:
+        self.signals, self.densities, self.iteration = signals, densities, iteration
+        self.curvature = np.repeat(densities.information[:, None], signals.width, axis=1)
+        self.history: History = deque(maxlen=MEMORY)
 
-def _gradient(signals: Signals, matrix: Array, densities: Densities, iteration: int) -> Array:
-    """The relative gradient. Holding each source at unit variance fixes the linear term of its score."""
-    products = score_products(signals, matrix, densities, f"Likelihood step {iteration}")
-    gradient = products - (products.diagonal()[:, None] - 1) * (matrix @ matrix.T)
-    np.fill_diagonal(gradient, 0)
-    return gradient
+    def minimise(self, matrix: Array, tol: float, last: int) -> Unmixing:
+        point, vague = self._at(matrix), near_gaussian(self.densities)
+        # The rotation of two Gaussian sources means nothing, so it need only settle within its sampling error.
+        leniency = np.where(vague & vague[:, None], min(1.0, 3 * tol * np.sqrt(self.signals.length)), 1.0)
+        while True:
+            # The Newton decrement of each pair of sources. Sampling error alone is 1/√n in these units.
+            decrement = point.gradient * self._precondition(point.gradient)
+            change = float((leniency * np.sqrt(np.abs(decrement + decrement.T))).max())
+            if change < tol or self.iteration >= last:
+                return Unmixing(point.matrix, self.iteration, change)
+            self.iteration += 1
+            if self.iteration >= STEPS_PER_CURVATURE and not (self.history and self.iteration % STEPS_PER_CURVATURE):
+                self.curvature = curvatures(self.signals, point.matrix, self.densities) + point.linear[:, None]
+            step = self._direction(point.gradient)
+            point = self._advance(point, step * min(1.0, LONGEST_STEP / np.linalg.norm(step, 2)))
 
+    def _at(self, matrix: Array) -> _Point:
+        products = score_products(self.signals, matrix, self.densities, f"Likelihood step {self.iteration}")
+        linear = 1 - products.diagonal()
+        gradient = products + linear[:, None] * (matrix @ matrix.T)
+        np.fill_diagonal(gradient, 0)
+        return _Point(matrix, gradient, linear)
 
-def _precondition(gradient: Array, densities: Densities) -> Array:
-    """Solve with the Hessian that independent sources would have: a block [[Jᵢ, 1], [1, Jⱼ]] for each pair."""
-    own, other = densities.information[:, None], densities.information
-    least = (own + other - np.sqrt((own - other) ** 2 + 4)) / 2
-    lift = np.maximum(LEAST_CURVATURE - least, 0)
-    own, other = own + lift, other + lift
-    return (other * gradient - gradient.T) / (own * other - 1)
+    def _precondition(self, gradient: Array) -> Array:
+        """Solve with a Hessian that couples only Dᵢⱼ and Dⱼᵢ, by a block [[hᵢⱼ, 1], [1, hⱼᵢ]] made definite."""
+        own, other = self.curvature, self.curvature.T
+        least = (own + other - np.sqrt((own - other) ** 2 + 4)) / 2
+        lift = np.maximum(LEAST_CURVATURE - least, 0)
+        own, other = own + lift, other + lift
+        return (other * gradient - gradient.T) / (own * other - 1)
 
+    def _direction(self, gradient: Array) -> Array:
+        """The two-loop recursion, started from the preconditioner."""
+        step, shares = -gradient, []
+        for moved, changed in reversed(self.history):
+            shares.append(np.vdot(moved, step) / np.vdot(moved, changed))
+            step = step - shares[-1] * changed
+        step = self._precondition(step)
+        if self.history:
+            moved, changed = self.history[-1]
+            step *= np.vdot(moved, changed) / np.vdot(changed, self._precondition(changed))
+        for (moved, changed), share in zip(self.history, reversed(shares), strict=True):
+            step += (share - np.vdot(changed, step) / np.vdot(moved, changed)) * moved
+        return step
 
-def _direction(gradient: Array, history: History, densities: Densities) -> Array:
-    """The two-loop recursion, started from the preconditioner."""
-    step, shares = -gradient, []
-    for moved, changed in reversed(history):
-        shares.append(np.vdot(moved, step) / np.vdot(moved, changed))
-        step = step - shares[-1] * changed
-    step = _precondition(step, densities)
-    if history:
-        moved, changed = history[-1]
-        step *= np.vdot(moved, changed) / np.vdot(changed, _precondition(changed, densities))
-    for (moved, changed), share in zip(history, reversed(shares), strict=True):
-        step += (share - np.vdot(changed, step) / np.vdot(moved, changed)) * moved
-    return step
+    def _advance(self, point: _Point, step: Array) -> _Point:
+        """Take the step, or as much of it as lowers the loss.
 
-
-def _line_search(
-    signals: Signals, matrix: Array, densities: Densities, gradient: Array, step: Array, iteration: int
-) -> tuple[Array, Array, Array]:
-    """The new W, the step taken and the new gradient.
-
-    The loss falls by the mean of the slopes at the step's two ends. Unlike a difference of losses, that needs no
-    logarithms and is not lost in float32's rounding.
-    """
-    identity = np.eye(len(matrix))
-    for tries_left in range(5, -1, -1):
-        trial = (identity + step) @ matrix
-        norms = np.linalg.norm(trial, axis=1)
-        trial /= norms[:, None]
-        later = _gradient(signals, trial, densities, iteration)
-        first = np.vdot(gradient, step)
-        last = np.vdot(later, np.linalg.solve(identity + step, step) * norms / norms[:, None])
-        if last <= -0.8 * first or not tries_left:
-            break
-        step = step * max(first / (first - last), 0.1)
-    return trial, step, later
+        The loss falls by the mean of the slopes at the step's two ends. Unlike a difference of losses, that needs
+        no logarithms and is not lost in float32's rounding.
+        """
+        identity = np.eye(len(step))
+        for tries_left in range(8, -1, -1):
+            trial = (identity + step) @ point.matrix
+            norms = np.linalg.norm(trial, axis=1)
+            later = self._at(trial / norms[:, None])
+            first = np.vdot(point.gradient, step)
+            last = np.vdot(later.gradient, np.linalg.solve(identity + step, step) * norms / norms[:, None])
+            if last <= -0.5 * first or not tries_left:
+                break
+            step = step * np.clip(first / (first - last), 0.1, 0.6)
+        if np.vdot(step, changed := later.gradient - point.gradient) > 0:
+            self.history.append((step, changed))
+        return later

@@ -37,6 +37,10 @@ class Kernel:
     shift: Array | None = None
     anchored: bool = False
 
+    def __post_init__(self) -> None:
+        if self.name not in KERNEL_NAMES and not (self.name == "callable" and callable(self.function)):
+            raise InputError(f"kernel is {self.name!r}. Choose from {', '.join(KERNEL_NAMES)}.")
+
     def fitted_to(self, rows: Any) -> "Kernel":
         if self.name in ("linear", "cosine", "precomputed", "callable"):
             return self
@@ -64,6 +68,12 @@ class Kernel:
         return np.subtract(
             dense, self.shift if shifted and self.shift is not None else 0.0, dtype=np.float64, order="C"
         ), rest
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """Those that this kernel uses."""
+        used = {"poly": ("gamma", "degree", "coef0"), "sigmoid": ("gamma", "coef0")}
+        return {name: getattr(self, name) for name in used.get(self.name, ("gamma",) * (self.name in STATIONARY))}
 
     @property
     def level(self) -> float:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eigenaxis.methods.pca import tied_values
+from eigenaxis.methods.components import tied_values
 from eigenaxis.model.decomposition import Accuracy
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, value_errors

@@ -7,7 +7,7 @@ import numpy as np
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.inputs import as_matrix
 from eigenaxis.matrices.view import Preparation
-from eigenaxis.methods.kernel.definition import KERNEL_NAMES, Kernel
+from eigenaxis.methods.kernel.definition import Kernel
 from eigenaxis.methods.kernel.exact import exact_components
 from eigenaxis.methods.kernel.model import KernelModel, explicit_features
 from eigenaxis.methods.kernel.nystrom import low_rank_components
@@ -22,8 +22,6 @@ from eigenaxis.solvers.methods import Seed
 def make_kernel(rows: Any, kernel: Any, gamma: float | str | None, degree: float, coef0: float) -> Kernel:
     """`kernel` is a name or a function of two rows. `gamma` is a number, a rule, or None for 1 / the columns."""
     name = "callable" if callable(kernel) else "poly" if kernel == "polynomial" else kernel
-    if not callable(kernel) and name not in KERNEL_NAMES:
-        raise InputError(f"kernel is {kernel!r}. Choose from {', '.join(KERNEL_NAMES)}.")
     if not (gamma in WIDTH_RULES if isinstance(gamma, str) else gamma is None or 0 <= gamma < np.inf):
         raise InputError(f"gamma is {gamma!r}. Give a positive number, {' or '.join(WIDTH_RULES)}.")
     if not (0 <= degree < np.inf and np.isfinite(coef0)):

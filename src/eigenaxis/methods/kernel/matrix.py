@@ -63,9 +63,9 @@ class KernelMatrix(ABC):
             own = part[spans[i]]
             own[...] = 0
             for span, tile in zip(spans, self._strip(i), strict=False):
-                own += tile @ vectors[span]
+                own += place.thin_product(tile, vectors[span])
                 if span is not spans[i]:
-                    place.xp.matmul(tile.T, vectors[spans[i]], out=part[span])
+                    place.thin_product(tile.T, vectors[spans[i]], part[span])
                 elif self.passes == 1:
                     self.diagonal[span] = place.get(tile.diagonal())
             return place.get(part)
@@ -103,13 +103,13 @@ class KernelMatrix(ABC):
 class ComputedMatrix(KernelMatrix):
     def __init__(self, tiles: Tiles, rows: Any, room: int) -> None:
         super().__init__(tiles.kernel, rows.shape[0], tiles.place, tiles.precision, room)
-        self.tiles = tiles
+        self.tiles, self.rows = tiles, rows
         with np.errstate(all="ignore"):
             self.points = [tiles.points(rows[span]) for span in self.spans]
             sample = tiles.points(rows[:: self.size // SAMPLE + 1])
             self.norm = self._norm_from(self.place.get(tiles.between(sample, sample)))
-            self.rounding = 8 * EPS[self.precision] * tiles.rounding_growth(sample) * self.norm
-        self.pair_cost = tiles.pair_cost(sample)
+        self.pair_cost, self.rounding_growth = tiles.pair_cost(sample), tiles.rounding_growth(sample)
+        self.rounding = 8 * EPS[self.precision] * self.rounding_growth * self.norm
 
     def _tile(self, i: int, j: int, out: Any) -> Any:
         self.tiles.fill(self.points[i], self.points[j], out)

@@ -14,24 +14,52 @@ from eigenaxis.runtime.arrays import Array, float_type, spans_of
 
 
 @dataclass(frozen=True)
+class Basis:
+    """Rows as plain arrays, which a model file can hold: dense `values`, or the three arrays of the CSR form."""
+
+    values: Array
+    width: int
+    columns: Array | None = None
+    starts: Array | None = None
+
+    @classmethod
+    def of(cls, rows: Any) -> "Basis":
+        if isinstance(rows, np.ndarray):
+            return cls(rows, rows.shape[1])
+        return cls(rows.data, rows.shape[1], rows.indices, rows.indptr)
+
+    @property
+    def rows(self) -> Any:
+        if self.starts is None:
+            return self.values
+        from scipy import sparse
+
+        rows = sparse.csr_array((self.values, self.columns, self.starts), shape=(len(self.starts) - 1, self.width))
+        rows.check_format()
+        return rows
+
+
+@dataclass(frozen=True)
 class Expansion:
     """The function x ↦ k(x, basis)·coefficients + offset. A precomputed kernel has no basis."""
 
     kernel: Kernel
-    basis: Array | None
+    basis: Basis | None
     coefficients: Array
     offset: Array
 
     def __post_init__(self) -> None:
         terms, outputs = self.coefficients.shape
-        if self.offset.shape != (outputs,) or (self.basis is not None and self.basis.shape[0] != terms):
+        if self.offset.shape != (outputs,) or (self.basis and self.basis.rows.shape != (terms, self.basis.width)):
             raise ValueError("the points, coefficients and offset of a kernel expansion differ in size")
+        if self.basis:
+            self.kernel.split(self.basis.rows[:1])  # Raises if the kernel was fitted to other columns.
 
     def at(self, place: Place, rows: Any) -> Array:
         if self.basis is None:
             values = np.concatenate([rows[span] @ self.coefficients for span in spans_of(rows.shape[0], 512)])
         else:
-            values = cross_product(tiles_for(self.kernel, place), rows, self.basis, self.coefficients)
+            values = cross_product(tiles_for(self.kernel, place), rows, self.basis.rows, self.coefficients)
         values += self.offset
         return values
 
@@ -84,6 +112,11 @@ class KernelModel:
         if self.linear and self.kernel.name == "linear":
             return _sized(self.linear.singular_values, len(self.eigenvalues)) > 0
         return self.eigenvalues > 0
+
+    @property
+    def n_terms(self) -> int:
+        """How many fitted rows the model holds."""
+        return len(self.expansion.coefficients) if self.expansion else 0
 
     @property
     def approximation_error(self) -> float:

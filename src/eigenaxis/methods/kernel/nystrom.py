@@ -9,7 +9,7 @@ from eigenaxis.errors import InputError
 from eigenaxis.methods.components import axis_signs
 from eigenaxis.methods.kernel.definition import STATIONARY, Kernel
 from eigenaxis.methods.kernel.evidence import accuracy_of
-from eigenaxis.methods.kernel.model import Expansion, KernelModel
+from eigenaxis.methods.kernel.model import Basis, Expansion, KernelModel
 from eigenaxis.methods.kernel.pivots import Landmarks, choose_landmarks
 from eigenaxis.methods.kernel.tiles import Tiles, tiles_for
 from eigenaxis.methods.places import Place
@@ -92,7 +92,7 @@ def low_rank_components(
     pairs = top_of_matrix(covariance, count, tolerance, seed, 256 * EPS64 * landmarks.trace)
     values = np.where(pairs.values[:count] > pairs.rounding, pairs.values[:count], 0.0)
     axes = pairs.vectors[: len(means), :count] * (values > 0)
-    expansion = Expansion(sums.kernel, landmarks.rows, landmarks.mix @ axes, -means @ axes)
+    expansion = Expansion(sums.kernel, Basis.of(landmarks.rows), landmarks.mix @ axes, -means @ axes)
     scores = expansion.at(place, rows)
     signs = np.concatenate([axis_signs(scores[:, [j]]) for j in range(count)])
     scores *= signs

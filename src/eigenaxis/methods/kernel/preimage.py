@@ -7,7 +7,7 @@ import numpy as np
 from eigenaxis.errors import InputError
 from eigenaxis.methods.kernel.definition import Kernel
 from eigenaxis.methods.kernel.matrix import ComputedMatrix
-from eigenaxis.methods.kernel.model import Expansion
+from eigenaxis.methods.kernel.model import Basis, Expansion
 from eigenaxis.methods.kernel.nystrom import feature_sums
 from eigenaxis.methods.kernel.tiles import tiles_for
 from eigenaxis.methods.places import Place
@@ -46,10 +46,12 @@ def fit_preimage(
     budget = place.budget(memory)
     if rank is None and (size <= MOST_DIRECT or not kernel.definite) and 16 * size**2 <= max(budget, 2**25):
         matrix = ComputedMatrix(tiles_for(kernel, place), scores, 0).whole()
-        return Expansion(kernel, scores, _ridge(matrix, targets, alpha), mean)
+        return Expansion(kernel, Basis.of(scores), _ridge(matrix, targets, alpha), mean)
     rank = rank or min(LANDMARKS, max(100, int(np.sqrt(budget / 512))))
     sums = feature_sums(kernel, scores, targets, rank, seed, place, memory)
-    return Expansion(kernel, sums.landmarks.rows, sums.landmarks.mix @ _ridge(sums.gram, sums.products, alpha), mean)
+    return Expansion(
+        kernel, Basis.of(sums.landmarks.rows), sums.landmarks.mix @ _ridge(sums.gram, sums.products, alpha), mean
+    )
 
 
 def _ridge(matrix: Array, targets: Array, alpha: float) -> Array:

@@ -283,7 +283,9 @@ def cross_product(tiles: Tiles, rows: Any, basis: Any, thin: Array) -> Array:
     def strip(span: slice) -> None:
         left = tiles.points(rows[span])
         if pieces:
-            product[span] = place.get(sum(tiles.between(left, right) @ part for right, part in pieces))
+            product[span] = place.get(
+                sum(place.thin_product(tiles.between(left, right), part) for right, part in pieces)
+            )
 
     for _ in place.map(strip, spans_of(rows.shape[0], place.tile_side), "Scores"):
         pass
