@@ -14,6 +14,12 @@ from benchmarks import data, mixtures
 from benchmarks.harness import Case, Workload
 
 
+def points(n, p, dtype):
+    """Columns of unit variance, which is what the default gamma of 1/p is meant for."""
+    X = data.dense(n, p, dtype)
+    return X / X.std(axis=0)
+
+
 def eigenvalues(kind, X, k, **settings):
     estimator = kind(k, random_state=0, **settings)
     estimator.fit_transform(X)
@@ -29,7 +35,7 @@ def exact_eigenvalues(X, k, kernel):
 
 def exact(name, n, p, dtype, k, kernel="rbf", target=None):
     def prepare(_):
-        X = data.dense(n, p, dtype)
+        X = points(n, p, dtype)
         peers = {
             f"scikit-learn {solver}": partial(eigenvalues, KernelPCA, X, k, kernel=kernel, eigen_solver=solver)
             for solver in ("arpack", "randomized")
@@ -42,7 +48,7 @@ def exact(name, n, p, dtype, k, kernel="rbf", target=None):
 
 
 def budgeted(_):
-    X = data.dense(60_000, 32, np.float64)
+    X = points(60_000, 32, np.float64)
     fit = partial(ea.KernelPCA(10, kernel="rbf", memory="2GB").fit, X)
     return Case(fit, {}, lambda estimator: estimator.accuracy_.variance_error.max(), 1e-9)
 

@@ -9,7 +9,6 @@ import numpy as np
 from eigenaxis.api import functions
 from eigenaxis.api.fit import Fit
 from eigenaxis.api.labels import pandas_frame
-from eigenaxis.api.projection import Projection
 from eigenaxis.api.summary import SHOWN
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.frames import is_pandas
@@ -34,10 +33,6 @@ class DerivedFit(TableResult, ABC):
     noise_method: ClassVar[str | None] = None
     report_figures: ClassVar[tuple[str, ...]] = ("scree", "scores")
     title: ClassVar[str]
-
-    @abstractmethod
-    def scores_of(self, table: Prepared, memory: Size, device: str | None = None) -> Array:
-        """Scores of rows in the fitted columns."""
 
     @property
     @abstractmethod
@@ -70,7 +65,7 @@ class DerivedFit(TableResult, ABC):
     def transform(self, Y: Any, whiten: bool = False, *, missing: str | None = None, memory: Size = None) -> Any:
         """Scores of a new table, prepared as the fitted one was."""
         table = self.read_new(Y, memory=memory, missing=missing)
-        scores = self.scores_of(table, memory)
+        scores = self.scores_of(table, memory, None, None)
         if whiten:
             scores = scores / np.where(self.score_deviations > 0, self.score_deviations, 1)
         return self.labelled_like(Y, table, scores, self.component_names)
@@ -84,12 +79,6 @@ class DerivedFit(TableResult, ABC):
         if not is_pandas(given) or table.recipe.reading.transpose:
             return values
         return pandas_frame(values, given.index if table.kept is None else given.index[table.kept], columns)
-
-    def project(self, *inputs: Any, memory: Size = None, **reading: Any) -> Projection:
-        table = self.read_new(*inputs, memory=memory, **reading)
-        return table.projection(
-            self, self.scores_of(table, memory), table.gap_changes("estimated from the fitted components")
-        )
 
     def filled(self, table: Prepared, memory: Size = None) -> Matrix:
         """The table's numbers, with its gaps filled as the fitted ones were or would have been."""
@@ -141,14 +130,15 @@ class DerivedFit(TableResult, ABC):
     describe_columns = describe_rows = describe_categories = _for_pca_only
 
 
-def linear_fit(table: Prepared, n_components: Any, title: str, foreign: dict[str, Any], **options: Any) -> Fit:
-    """The PCA under a derived fit. `foreign` are the options that the method does not know."""
-    if foreign:
-        name = next(iter(foreign))
+def refuse_options(title: str, foreign: dict[str, Any]) -> None:
+    for name in foreign:
         raise InputError(f"{title} takes no {'--no-center' if name == 'center' else name}. Leave it out.")
-    return functions.pca(
-        table.matrix(options["memory"]), n_components, missing="impute" if table.has_gaps else "error", **options
-    )
+
+
+def linear_fit(table: Prepared, n_components: Any, *, memory: Size, **options: Any) -> Fit:
+    """The PCA under a derived fit."""
+    missing = "impute" if table.has_gaps else "error"
+    return functions.pca(table.matrix(memory), n_components, missing=missing, memory=memory, **options)
 
 
 def _imputation_by(model: Decomposition) -> Imputation:

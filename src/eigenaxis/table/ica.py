@@ -19,7 +19,7 @@ from eigenaxis.methods.ica.model import Separation, patterns, sources_of
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array, column_norms
 from eigenaxis.runtime.memory import parse_size
-from eigenaxis.table.derived import DerivedFit, linear_fit
+from eigenaxis.table.derived import DerivedFit, linear_fit, refuse_options
 from eigenaxis.table.prepared import Prepared
 from eigenaxis.table.roles import entries
 
@@ -83,8 +83,10 @@ class IcaFit(DerivedFit):
         found = (self.separation.convergence_remark(), self.separation.gaussian_remark(self.component_names))
         return [remark for remark in found if remark]
 
-    def scores_of(self, table: Prepared, memory: Size, device: str | None = None) -> Array:
-        return sources_of(as_matrix(self.filled(table, memory), device=device), self.model, self.separation)
+    def scores_of(self, table: Prepared, memory: Size, device: str | None, scheduler: Any) -> Array:
+        return sources_of(
+            as_matrix(self.filled(table, memory), device=device, scheduler=scheduler), self.model, self.separation
+        )
 
     def inverse_transform(self, Z: Any, whiten: bool = False) -> Any:
         """The columns that these sources make, in the input's units."""
@@ -97,7 +99,7 @@ class IcaFit(DerivedFit):
     def remove(self, source: Any, sources: Any) -> Any:
         """A table's analysed columns without some sources, given by names such as "IC2" or by numbers from 1."""
         table = self.read_new(source)
-        cleaned = self.without(self.filled(table), self.scores_of(table, None), sources)
+        cleaned = self.without(self.filled(table), self.scores_of(table, None, None, None), sources)
         return self.labelled_like(source, table, cleaned, self.column_labels)
 
     def without(self, matrix: Matrix, scores: Array, sources: Any) -> Array:
@@ -167,7 +169,7 @@ class IcaFit(DerivedFit):
         for (trace, spread), name, source in zip(grid, self.component_names, self.score_array.T, strict=False):
             trace.plot(np.arange(1, min(len(source), SHOWN_ROWS) + 1), source[:SHOWN_ROWS], color=BLUE, linewidth=0.6)
             trace.set(ylabel=name, xmargin=0)
-            spread.hist(source, 40, trace.get_ylim(), orientation="horizontal", histtype="stepfilled", color=GREY)
+            spread.hist(source, 40, range=trace.get_ylim(), orientation="horizontal", histtype="stepfilled", color=GREY)
             spread.set_axis_off()
             trace.spines[["top", "right"]].set_visible(False)
         grid[-1, 0].set_xlabel("Row")
@@ -191,9 +193,10 @@ def fit_table(
     **foreign: Any,
 ) -> IcaFit:
     """`n_components` chooses the principal components to unmix, as it does for PCA."""
+    refuse_options(IcaFit.title, foreign)
     search = Search(algorithm, fun, None, max_iter, tol, None, seed, device, parse_size(memory))
     place = {"device": device, "scheduler": scheduler, "memory": memory}
-    fit = linear_fit(table, n_components, IcaFit.title, foreign, scale=scale, **place)
+    fit = linear_fit(table, n_components, scale=scale, **place)
     if not fit.n_components:
         raise InputError("No component stands above the noise, so -k auto leaves nothing to unmix. Give a number.")
     found, rotation = independent_components(fit.model, fit.score_array, search)

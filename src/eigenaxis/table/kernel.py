@@ -16,7 +16,7 @@ from eigenaxis.methods.kernel.model import KernelModel
 from eigenaxis.model.decomposition import Accuracy, Decomposition
 from eigenaxis.runtime.arrays import Array, column_norms
 from eigenaxis.runtime.memory import parse_size
-from eigenaxis.table.derived import DerivedFit, linear_fit
+from eigenaxis.table.derived import DerivedFit, linear_fit, refuse_options
 from eigenaxis.table.prepared import Prepared
 
 if TYPE_CHECKING:
@@ -77,7 +77,8 @@ class KernelFit(DerivedFit):
         remark = "The kernel is so narrow that no two rows are alike, and the components mean little. Lower --gamma."
         return found.remarks + [remark] * bool(narrow)
 
-    def scores_of(self, table: Prepared, memory: Size, device: str | None = None) -> Array:
+    def scores_of(self, table: Prepared, memory: Size, device: str | None, scheduler: Any) -> Array:
+        refuse_options(self.title, {} if scheduler is None else {"scheduler": scheduler})
         name = self.kernel_model.kernel.name
         return self.kernel_model.transform(_kernel_rows(self.filled(table, memory), self.model, name), device)
 
@@ -153,6 +154,7 @@ def fit_table(
     **foreign: Any,
 ) -> KernelFit:
     """With `scale` the kernel sees standardised columns, and without it the values as they are."""
+    refuse_options(KernelFit.title, foreign)
     if not isinstance(kernel, str) or kernel == "precomputed":
         raise InputError(
             "A table takes a named kernel. For a function or a precomputed matrix use eigenaxis.KernelPCA."
@@ -161,9 +163,7 @@ def fit_table(
         raise InputError(f"-k is {n_components!r}, but kernel PCA takes a number of components. Give one, such as 10.")
     if (n_components or 0) > table.values.shape[0]:
         raise InputError(f"-k is {n_components}, but the table has {table.values.shape[0]:,} rows. Ask for fewer.")
-    fit = linear_fit(
-        table, min(DEFAULT_COUNT, *table.values.shape), KernelFit.title, foreign, scale=scale, memory=memory
-    )
+    fit = linear_fit(table, min(DEFAULT_COUNT, *table.values.shape), scale=scale, memory=memory)
     assert fit.matrix
     rows = _kernel_rows(fit.matrix, fit.model, kernel)
     found, scores = kernel_pca(
