@@ -149,6 +149,15 @@ def test_a_file_cut_or_changed_anywhere_is_read_or_refused(protein, files, tmp_p
     check()
 
 
+def test_damage_inside_an_xtc_frame_is_noticed_where_it_throws_atoms_out(protein, files, tmp_path):
+    path = protein.write(tmp_path / "run.xtc")
+    content, place = bytearray(path.read_bytes()), open_run(path).offsets[5] + 92
+    content[place : place + 5] = b"\xff" * 5
+    path.write_bytes(content)
+    with pytest.raises(ea.InputError, match="damaged at frame 5"):
+        ea.dynamics.pca(files[0], path)
+
+
 @given(st.lists(st.tuples(st.integers(1, 50), st.integers(0, 4)), min_size=1), st.text("0123-, x", max_size=8))
 def test_lists_of_modes(ranges, noise):
     text = ",".join(f"{first}-{first + more}" if more else str(first) for first, more in ranges)

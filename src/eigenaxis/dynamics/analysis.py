@@ -90,7 +90,7 @@ def pca(
     selection = Selection(choice.atoms, system.n_atoms, choice.texts, bool(whole), system.links(indices, whole))
     features: Features = Torsions(choice.analysed) if dihedral else _superposition(system, selection, choice, reference)
     frames = Frames(system.pieces, selection.links, indices, features)
-    frames.memory = budget
+    frames.memory, frames.peak = budget, float(np.abs(system.positions[indices]).max())
     if isinstance(features, Superposition) and named == "mean":
         frames = frames.with_features(mean_reference(frames, features))
     # Read before the frames, so that a wrong file is refused at once.

@@ -17,6 +17,7 @@ class DihedralFit(TrajectoryFit):
 
     kind: ClassVar[str] = "dynamics.dihedral"
     column_noun: ClassVar[str] = "feature"
+    report_title: ClassVar[str] = "Dihedral PCA"
 
     features: Torsions
 

@@ -49,7 +49,7 @@ class Frames(Matrix):
 
     def with_features(self, features: Features) -> "Frames":
         other = Frames(self.pieces, self.links, self.indices, features)
-        other.memory = self.memory
+        other.memory, other.peak = self.memory, self.peak
         return other
 
     def native_block(self, span: slice) -> Block:
@@ -85,6 +85,10 @@ class Frames(Matrix):
         self.peak = max(self.peak, peak)
         rows = out[batch.rows.start - first : batch.rows.stop - first]
         self.features.fill(positions.astype(self.dtype, copy=False), self.places, rows)
+
+    @property
+    def portable(self) -> bool:
+        return all(hasattr(run, "path") for run, _ in self.pieces)
 
     @property
     def _reading_seconds(self) -> float:

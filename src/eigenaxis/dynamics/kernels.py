@@ -21,6 +21,22 @@ def decode_frames(seek: Any, read_xtc: Any, handle: int, offsets: Array, out: Ar
 
 
 @kernel
+def first_outside(frames: Array, bounds: Array) -> int:
+    """The first frame with an atom below bounds[frame, 0] or above bounds[frame, 1], or -1."""
+    for f in range(len(frames)):
+        x, outside = frames[f], False
+        x0, y0, z0 = np.float32(bounds[f, 0, 0]), np.float32(bounds[f, 0, 1]), np.float32(bounds[f, 0, 2])
+        x1, y1, z1 = np.float32(bounds[f, 1, 0]), np.float32(bounds[f, 1, 1]), np.float32(bounds[f, 1, 2])
+        for i in range(len(x)):
+            outside |= (
+                (x[i, 0] < x0) | (x[i, 1] < y0) | (x[i, 2] < z0) | (x[i, 0] > x1) | (x[i, 1] > y1) | (x[i, 2] > z1)
+            )
+        if outside:
+            return f
+    return -1
+
+
+@kernel
 def make_whole(
     frames: Array,
     boxes: Array,

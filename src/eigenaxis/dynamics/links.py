@@ -46,7 +46,9 @@ def link(atoms: Atoms, bonds: Array, positions: Array, box: Array | None, height
     for pairs, limit, bond in _implied_pairs(atoms):
         steps = lengths(pairs)
         close = steps <= limit
-        edges += _Edges(pairs[close], 2 + steps[close], steps[close] < bond)
+        # Where few pairs are as short as bonds, the order of the file is no chain, and those few are chance.
+        bonded = (steps < bond) & (np.count_nonzero(steps < bond) > len(steps) / 4)
+        edges += _Edges(pairs[close], 2 + steps[close], bonded[close])
     molecules = csgraph.connected_components(_graph(edges.pairs, edges.costs, count), directed=False)[1]
     selected = np.unique(molecules[wanted])
     if len(selected) > 1:

@@ -22,6 +22,10 @@ class TrajectoryProjection(Projection):
     frames: Frames
     rows: Matrix
 
+    @property
+    def report_subject(self) -> str:
+        return self.timeline.subject
+
     def rmsip(self, n_modes: int = 10) -> float:
         """The root mean square inner product of these frames' own first modes with the fit's, in the fit's frame.
 

@@ -15,7 +15,7 @@ from eigenaxis.dynamics.frames import Frames
 from eigenaxis.dynamics.modes import StillError, most_modes, real_modes
 from eigenaxis.dynamics.projection import TrajectoryProjection
 from eigenaxis.dynamics.selection import Selection
-from eigenaxis.dynamics.system import open_inputs
+from eigenaxis.dynamics.system import System, open_inputs
 from eigenaxis.dynamics.timeline import Timeline, repairs
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.inputs import Size, as_matrix
@@ -39,6 +39,8 @@ class TrajectoryFit(Fit):
 
     row_noun: ClassVar[str] = "frame"
     noise_method: ClassVar[str | None] = None  # The noise laws are for independent rows, which frames are not.
+    report_title: ClassVar[str] = "Essential dynamics"
+    report_drivers: ClassVar[bool] = False
     report_figures: ClassVar[tuple[str, ...]] = ("scree", "scores")
 
     selection: Selection
@@ -61,6 +63,10 @@ class TrajectoryFit(Fit):
         return {"time": "ps", "temperature": "K"}
 
     @property
+    def report_subject(self) -> str:
+        return self.timeline.subject if self.timeline else ""
+
+    @property
     def plot(self) -> "TrajectoryPlots":
         from eigenaxis.dynamics.plots import TrajectoryPlots
 
@@ -74,25 +80,27 @@ class TrajectoryFit(Fit):
         step: int | None = None,
         box: Any = None,
         memory: Size = None,
+        device: str | None = None,
+        scheduler: Any = None,
     ) -> TrajectoryProjection:
         """Score trajectories, a structure, a Universe or an array, made whole and superposed as the fitted frames were.
 
         A topology may come first. It is needed only where the atoms are not those of the fitted system.
         """
-        frames = self._frames_of(inputs, slice(start, stop, step), box, memory)
+        system = open_inputs(inputs, slice(start, stop, step), box)
+        frames = self._frames_of(system, memory)
         rows, timeline = frames.load(), Timeline.of(frames.pieces)
         return TrajectoryProjection(
             fit=self,
-            scores=self.model.transform(rows),
+            scores=self.model.transform(as_matrix(rows, device=device, scheduler=scheduler)),
             row_labels=timeline.labels,
-            changes=tuple(repairs(frames)),
+            changes=(*system.changes, *repairs(frames)),
             timeline=timeline,
             frames=frames,
             rows=rows,
         )
 
-    def _frames_of(self, inputs: Any, window: slice, box: Any, memory: Size) -> Frames:
-        system = open_inputs(inputs, window, box)
+    def _frames_of(self, system: System, memory: Size) -> Frames:
         indices, links = self.selection.locate(system)
         frames = Frames(system.pieces, links, indices, self.features)
         frames.memory = parse_size(memory)
@@ -103,7 +111,7 @@ class TrajectoryFit(Fit):
         width = self.model.n_columns
         if getattr(data, "ndim", 0) == 2 and data.shape[1] == width != 3 * len(self.selection.atoms):
             return as_matrix(data, memory=memory)
-        return self._frames_of([data], slice(None), None, memory).load()
+        return self._frames_of(open_inputs([data]), memory).load()
 
     def transform(self, Y: Any, whiten: bool = False, *, missing: str | None = None, memory: Size = None) -> Any:
         """The scores of `project`, as an array."""

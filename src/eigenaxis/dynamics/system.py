@@ -78,13 +78,13 @@ def open_system(topology: Any, trajectory: Any, window: slice = slice(None), box
     runs = [_run(source, described.n_atoms if described else None, box) for source in sources]
     if box is not None and any(is_path(source) or _is_universe(source) for source in sources):
         raise InputError("box is for coordinate arrays; files and Universes state their own. Leave it out.")
-    if len(runs) > 1 and all(run.n_frames == 1 for run in runs):
-        if _one_of_the_structures(topology, sources):
-            runs.insert(0, open_run(topology))
+    if all(run.n_frames == 1 for run in runs):
+        if _one_of_the_structures(topology, sources) and (first := open_run(topology)).n_frames == 1:
+            runs.insert(0, first)
             changes.append(Change.of("added", 1, "frames", "the topology is one of the structures"))
         for run in runs:
             _check_atom_count(run, runs[0].name, runs[0].n_atoms)
-        runs = [JoinedRun(runs)]
+        runs = [JoinedRun(runs)] if len(runs) > 1 else runs
     return System(described, [(run, _frames(run, window)) for run in runs], changes)
 
 

@@ -61,7 +61,7 @@ def mode_entropies(mean_squares: Array, temperature: float) -> tuple[Array, Arra
 
 
 def free_energy(x: Array, y: Array, temperature: float, bins: int | None) -> FreeEnergy:
-    """−RT·ln(P / P_max) on a grid, by default of about four frames a bin."""
-    counts, x_edges, y_edges = np.histogram2d(x, y, bins or int(np.clip(np.sqrt(len(x)) / 2, 8, 60)))
+    """−RT·ln(P / P_max) on a grid, by default of 12 to 60 bins a side."""
+    counts, x_edges, y_edges = np.histogram2d(x, y, bins or int(np.clip(np.sqrt(len(x)) / 2, 12, 60)))
     with np.errstate(divide="ignore"):
         return FreeEnergy(GAS_CONSTANT * temperature / 1000 * np.log(counts.max() / counts), x_edges, y_edges)

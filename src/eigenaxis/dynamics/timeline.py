@@ -42,6 +42,10 @@ class Timeline:
         return cls(tuple(names), runs, frames, np.concatenate(times) if timed else None, before[runs] + frames)
 
     @property
+    def subject(self) -> str:
+        return ", ".join(self.run_names) if len(self.run_names) <= 3 else f"{len(self.run_names)} runs"
+
+    @property
     def spans(self) -> list[slice]:
         """The rows of each run."""
         edges = np.searchsorted(self.runs, np.arange(len(self.run_names) + 1)).tolist()

@@ -26,7 +26,9 @@ class DcdRun(RecordRun):
         plane = [("opening", f"{order}i4"), ("values", f"{order}f4", (self.n_atoms,)), ("closing", f"{order}i4")]
         cell = [("opening", f"{order}i4"), ("cell", f"{order}f8", (6,)), ("closing", f"{order}i4")]
         self.record = np.dtype([*(cell if header["is_periodic"] else []), ("planes", plane, (axes,))])
-        self.times = (header["istart"] + header["nsavc"] * np.arange(self.n_frames)) * header["delta"] * PS_PER_AKMA
+        # The step is stored in single precision and in another unit, so its last digits are noise.
+        step = float(f"{header['delta'] * PS_PER_AKMA:.6g}")
+        self.times = np.round((header["istart"] + header["nsavc"] * np.arange(self.n_frames)) * step, 9)
 
     def read(self, frames: Array, atoms: Array) -> tuple[Array, Array | None]:
         records = self.records(frames)
@@ -42,7 +44,7 @@ class DcdRun(RecordRun):
 def _boxes(cells: Array) -> Array:
     """A cell is a, γ, b, β, α, c, with the angles as cosines or in degrees, or CHARMM's symmetric matrix of vectors."""
     lengths, angles = cells[:, [0, 2, 5]], cells[:, [4, 3, 1]]
-    in_degrees = ((angles >= 30) & (angles <= 150)).all(axis=1)
+    in_degrees: Array = np.all(np.abs(angles - 90) <= 60, axis=1)
     as_matrix = ~in_degrees & (np.abs(angles) > 1).any(axis=1)
     boxes = box_vectors(lengths, np.where(in_degrees[:, None], np.cos(np.radians(np.clip(angles, 0, 180))), angles))
     boxes[as_matrix] = cells[as_matrix][:, [[0, 1, 3], [1, 2, 4], [3, 4, 5]]]

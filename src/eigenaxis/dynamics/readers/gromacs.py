@@ -58,7 +58,12 @@ class XtcRun(Run):
         headers = np.frombuffer(heads, XTC_HEADER)
         # The decoder trusts these numbers, and a wrong one would crash it.
         self.sound = headers["atoms_again"] == self.n_atoms
+        # XTC has no checksum, but most damage throws some atom outside the extent that its frame's header states.
+        self.bounds = np.broadcast_to([[-np.inf], [np.inf]], (len(headers), 2, 3))
         if self.n_atoms > MOST_PLAIN_ATOMS:
+            ends = np.stack([headers["low"] - 0.5, headers["high"] + 0.5], axis=1)
+            with np.errstate(all="ignore"):
+                self.bounds = (ends + 1e-6 * np.abs(ends) * [[-1], [1]]) / headers["precision"][:, None, None]
             extent = headers["high"].astype(np.int64) - headers["low"]
             self.sound &= ((extent >= 0) & (extent < 2**31 - 1)).all(axis=1) & (headers["precision"] > 0)
             self.sound &= (headers["small"] >= 9) & (headers["small"] < 73)
@@ -75,11 +80,17 @@ class XtcRun(Run):
         return HEAD_BYTES + (packed + 3 & ~3) if self.n_atoms // 8 < packed <= 14 * self.n_atoms - 12 else 0
 
     def read(self, frames: Array, atoms: Array) -> tuple[Array, Array]:
+        from eigenaxis.dynamics import kernels
+
         if not self.sound[frames].all():
             raise self.damaged(frames[self.sound[frames].argmin()])
-        decoded = np.empty((len(frames), self.n_atoms, 3), np.float32)
+        # A damaged frame can make the decoder run a few atoms past its end.
+        padded = np.empty((len(frames) * self.n_atoms + 32, 3), np.float32)
+        decoded = padded[:-32].reshape(len(frames), self.n_atoms, 3)
         decode = self._decode_unlocked if _xdrfile() else self._decode_locked
         decode(frames, decoded)
+        if (row := kernels.first_outside(decoded, np.ascontiguousarray(self.bounds[frames]))) >= 0:
+            raise self.damaged(frames[row])
         positions = decoded if len(atoms) == self.n_atoms else pick_atoms(decoded, atoms)
         positions *= ANGSTROM_PER_NM
         return positions, self.boxes[frames]
