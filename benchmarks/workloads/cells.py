@@ -64,7 +64,7 @@ PEERS = {"crest-sc": crest, "scanpy": scanpy}
 WORKLOADS = [
     workload("small", 3000, peers=PEERS),
     workload("h5ad", 100_000, peers=PEERS, target=3),
-    workload("gzip", 100_000, compression="gzip", peers={"crest-sc": crest}),
+    workload("gzip", 20_000, compression="gzip", peers={"crest-sc": crest}),
     workload("all-genes", 100_000, top=None),
     workload("million", 1_000_000),
 ]

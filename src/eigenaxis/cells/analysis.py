@@ -123,7 +123,7 @@ def pca(
         fit,
         model=_in_gene_units(fit.model, prepared),
         settings=settings,
-        changes=prepared.dataset.changes,
+        changes=(*prepared.dataset.changes, *(rule.changes() if rule else ())),
         reference=Reference.of(prepared),
         selection=prepared.selection,
         library_size_correlation=_correlations(fit.score_array, np.log1p(totals)),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from eigenaxis.cells.genes import texts
 from eigenaxis.cells.settings import check_number
@@ -13,6 +14,7 @@ from eigenaxis.errors import InputError
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.extras import require
 from eigenaxis.runtime.progress import track
+from eigenaxis.runtime.threads import thread_count
 
 EMBEDDINGS = ("umap", "tsne", "diffmap")
 FEWEST_CELLS = 10
@@ -62,7 +64,7 @@ class Downstream:
             "diffmap": (scanpy.tl.diffmap, {"n_comps": min(15, cells - 2)}),
         }
         names = ["neighbors"] * (self.cluster or self.embed != ("tsne",)) + ["leiden"] * self.cluster + [*self.embed]
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), threadpool_limits(thread_count(), "openmp"):
             warnings.simplefilter("ignore", FutureWarning)
             for name in track(names, "Neighbours, clusters and embeddings", len(names)):
                 step, options = steps[name]

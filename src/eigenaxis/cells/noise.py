@@ -16,8 +16,10 @@ from eigenaxis.cells.counts.sweep import Resources
 from eigenaxis.matrices.affine import ROWS, Affine
 from eigenaxis.matrices.block import Block
 from eigenaxis.matrices.matrix import MIN_WORKSPACE, Matrix
+from eigenaxis.matrices.placed import Placed
 from eigenaxis.matrices.tiles import Tiler
 from eigenaxis.matrices.view import View
+from eigenaxis.model.changes import Change
 from eigenaxis.model.decomposition import Spectrum
 from eigenaxis.runtime.arrays import FLOAT32, Array, DType
 from eigenaxis.significance.edges import noise_edge
@@ -27,7 +29,7 @@ from eigenaxis.significance.tracy_widom_law import critical_value
 METHOD, ALPHA = "sign-flip", 0.05
 # Components this many times the edge of independent genes are taken out before the flip, or they would raise its edge.
 CLEAR_SIGNAL = 1.5
-# A component tracks depth if it correlates so strongly with it, and at most this share of its loadings has the other sign.
+# A component tracks depth if it correlates so strongly, and at most this share of its loadings has the other sign.
 STRONG_CORRELATION, OTHER_SIDE = 0.7, 0.1
 TRACY_WIDOM_MEAN = -1.2065
 SIGN_PATTERNS = 2**22
@@ -42,6 +44,7 @@ class SignFlipTest:
     def __init__(self, depth: Array, resources: Resources, alpha: float = ALPHA, seed: int | None = 0) -> None:
         self.depth, self.resources, self.alpha, self.seed = depth, resources, alpha, seed
         self.edges: dict[int, float] = {}
+        self.found_depth = False
 
     def __call__(self, evidence: Evidence) -> Verdict:
         spectrum, rows = evidence.spectrum, evidence.dimensions
@@ -63,13 +66,19 @@ class SignFlipTest:
         verdict = leading_run(evidence, np.where(taken < clear, thresholds[clear], thresholds)[:-1])
         if not (verdict.settled or len(shares) == spectrum.rank - 1):
             return verdict
-        return Verdict(verdict.count - self._tracks_depth(evidence, verdict.count), True, verdict.thresholds)
+        self.found_depth = self._tracks_depth(evidence, verdict.count)
+        return Verdict(verdict.count - self.found_depth, True, verdict.thresholds)
 
     def _edge(self, evidence: Evidence, count: int) -> float:
         """The largest eigenvalue after the flip, as a share of the data's total."""
         if count not in self.edges:
             matrix, affine = evidence.data()
-            flipped = _Flipped(matrix, affine, evidence.axes(count), np.random.default_rng(self.seed))
+            flipped = _Flipped(
+                matrix.source if isinstance(matrix, Placed) else matrix,
+                affine,
+                evidence.axes(count),
+                np.random.default_rng(self.seed),
+            )
             where = self.resources
             null = pca(flipped, 1, center=False, tol=5e-4, device=where.device, scheduler=where.scheduler)
             left = 1 - evidence.spectrum.shares[:count].sum()
@@ -98,6 +107,10 @@ class NoiseRule:
     def __call__(self, spectrum: Spectrum, view: View, axes: Axes) -> int | None:
         self.verdict = self.test(Evidence.of_view(spectrum, view, axes))
         return self.verdict.count if self.verdict.settled else None
+
+    def changes(self) -> list[Change]:
+        left_out = Change.of("dropped", 1, "components", "it is above the noise, but only follows library size")
+        return [left_out] if self.test.found_depth else []
 
 
 class _FlippedBlock(Block):
@@ -133,8 +146,12 @@ class _Flipped(Matrix):
         return self.source.nbytes
 
     @property
+    def portable(self) -> bool:
+        return self.source.portable
+
+    @property
     def workspace(self) -> int:
-        return self.memory or MIN_WORKSPACE
+        return self.memory // 2 if self.memory else MIN_WORKSPACE
 
     def line_bytes(self, axis: int) -> float:
         return self.source.line_bytes(axis) if axis == ROWS else super().line_bytes(axis)

@@ -21,6 +21,7 @@ from eigenaxis.matrices.block import Block
 from eigenaxis.matrices.matrix import MIN_WORKSPACE, Matrix
 from eigenaxis.matrices.sparse import CompressedMatrix, SparseMatrix
 from eigenaxis.matrices.sparse_block import SparseBlock
+from eigenaxis.matrices.sparse_gram import column_counts
 from eigenaxis.runtime.arrays import FLOAT32, Array, DType
 
 # Rough seconds on one core to read one stored count and prepare it.
@@ -88,10 +89,13 @@ class PreparedMatrix(CompressedMatrix):
         self.shape, self.dtype, self.axis = (len(self.cells), steps.width), FLOAT32, ROWS
         self.genes, self.values = np.empty(0, _index_type(steps.width)), np.empty(0, FLOAT32)
         self.held = 0
+        self.extracted: dict[tuple[int, int], dict[bytes, Array]] = {}
 
     def native_block(self, span: slice) -> Block:
         if span.stop <= self.held:
-            return SparseBlock(self.starts[span.start : span.stop + 1], self.genes, self.values, self.shape[1], ROWS)
+            block = SparseBlock(self.starts[span.start : span.stop + 1], self.genes, self.values, self.shape[1], ROWS)
+            block.extracted = self.extracted.setdefault((span.start, span.stop), {})
+            return block
         stored = slice(int(self.cells[span.start]), int(self.cells[span.stop - 1]) + 1)
         lengths, genes, values = _gather(
             self.steps, self.counts, stored, int(np.ptp(self.starts[[span.start, span.stop]]))
@@ -132,10 +136,13 @@ class PreparedMatrix(CompressedMatrix):
         return float(np.ptp(self.counts.ends)) * (1 - self.held / self.shape[0]) * SECONDS_PER_COUNT
 
     def _starts(self, axis: int) -> Array:
-        return self.starts if axis == ROWS else np.linspace(0, self.values_held(), self.shape[axis] + 1)
+        return self.starts if axis == ROWS else super()._starts(axis)
+
+    def _counts(self, axis: int) -> Array | None:
+        return column_counts(self.genes, self.shape[1]) if axis == ROWS and self.held else None
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"genes": self.genes[:0], "values": self.values[:0], "held": 0}
+        return self.__dict__ | {"genes": self.genes[:0], "values": self.values[:0], "held": 0, "extracted": {}}
 
 
 def prepare(

@@ -12,7 +12,7 @@ from eigenaxis.cells.counts.slab import Slab
 from eigenaxis.cells.counts.stores import Counts
 from eigenaxis.cells.counts.sweep import Resources, sweep
 from eigenaxis.cells.dataset import Dataset
-from eigenaxis.cells.stage import LARGEST_LOG, Stage
+from eigenaxis.cells.stage import Stage
 from eigenaxis.errors import InputError
 from eigenaxis.runtime.arrays import Array
 
@@ -87,7 +87,7 @@ def survey(
     totals, detected, negative, fractional = np.concatenate(by_cell).T
     if len(bad := np.flatnonzero((negative > 0) | ~np.isfinite(totals))):
         _refuse_value(dataset, int(bad[0]))
-    _refuse_mixture(dataset, totals, detected, fractional)
+    _refuse_mixture(dataset, detected, fractional)
     kept = cell_filter.passes(totals, detected)
     return Survey(totals.copy(), detected.astype(np.int32), np.where(kept, batches, -1), sums)
 
@@ -134,17 +134,20 @@ def _refuse_value(dataset: Dataset, cell: int) -> None:
     )
 
 
-def _refuse_mixture(dataset: Dataset, totals: Array, detected: Array, fractional: Array) -> None:
+def _refuse_mixture(dataset: Dataset, detected: Array, fractional: Array) -> None:
     """The stage was judged from a few cells, but joined data sets can hold counts in some and logarithms in others."""
     stage = dataset.stage
     if not stage.guessed:
         return
+    whole, broken = (fractional == 0) & (detected > 8), fractional > np.maximum(0.9 * detected, 8)
     if stage.log_base:
-        odd = ((fractional == 0) & (detected > 8) & (stage.log_base != 2)) | (totals > stage.log_base**LARGEST_LOG)
+        mixed = whole.any() and broken.any()
     else:
-        odd = (fractional > np.maximum(0.9 * detected, 8)) & stage.whole
-    if odd.any():
+        # Normalising leaves whole numbers in the odd cell, whose total divides the target.
+        mixed = broken.any() if stage.whole else min(whole.mean(), broken.mean()) > 0.02
+    if mixed:
         raise InputError(
-            f"{dataset.place} seems to hold {stage}, but {odd.sum():,} cells, such as {dataset.cells[odd.argmax()]!r}, "
-            "do not. Give counts for all cells, or set values to 'counts' or 'logged'."
+            f"{dataset.place} has {whole.sum():,} cells that look like counts, such as "
+            f"{dataset.cells[whole.argmax()]!r}, and {broken.sum():,} that look processed, such as "
+            f"{dataset.cells[broken.argmax()]!r}. Give counts for all cells, or set values to 'counts' or 'logged'."
         )

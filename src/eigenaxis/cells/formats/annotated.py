@@ -97,7 +97,7 @@ def _counts(place: str, matrix: Any, request: Request) -> Counts:
     if hasattr(matrix, "tocsr"):
         matrix = matrix if matrix.format in ("csr", "csc") else matrix.astype(np.float32).tocsr()
         layout, shape, arrays = matrix.format, matrix.shape, (matrix.indptr, matrix.indices, matrix.data)
-    elif hasattr(group := getattr(matrix, "group", matrix), "keys"):
+    elif not hasattr(group := getattr(matrix, "group", matrix), "shape"):
         attributes = dict(group.attrs)
         layout = texts([attributes.get("encoding-type") or attributes["h5sparse_format"]])[0][:3]
         shape = checked_shape(place, *attributes["shape" if "shape" in attributes else "h5sparse_shape"])

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from eigenaxis.errors import InputError
+from eigenaxis.runtime.text import decoded
 
 LARGEST_LIST = 2**29
 
@@ -20,15 +21,11 @@ def open_bytes(path: Path) -> IO[bytes] | gzip.GzipFile:
 
 def read_rows(path: Path, largest: int = LARGEST_LIST) -> list[list[str]]:
     """The fields of each line that is not empty."""
-    from charset_normalizer import from_bytes
-
     with open_bytes(path) as file:
         content = file.read(largest + 1)
     if len(content) > largest:
         raise InputError(f"{path} holds over {largest:,} bytes, which is too much for its list. Check the file.")
-    decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if decoded is None or "\0" in (text := str(decoded)):
-        raise InputError(f"{path} is not a text file. Give a list with one name a line, saved as UTF-8.")
+    text = decoded(content, str(path))
     separator = re.search("\t", text) or re.search("[,;]", text)
     try:
         lines = csv.reader(text.splitlines(), delimiter=separator[0] if separator else "\t", strict=True)

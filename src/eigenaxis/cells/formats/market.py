@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from eigenaxis.cells.counts.regrouped import Part, Regrouped
 from eigenaxis.cells.counts.slab import Slab
 from eigenaxis.cells.counts.stores import damaged
@@ -104,8 +106,14 @@ def _parts(path: Path, blocks: Iterator[bytes], shape: tuple[int, int], entries:
         if stray := block.translate(None, _NUMERIC)[:1]:
             line = block[block.rfind(b"\n", 0, block.index(stray)) + 1 :][:60].splitlines()[0]
             raise damaged(str(path), f"the line {line.decode(errors='replace')!r} is not three numbers")
-        block = re.sub(rb"\n\s*\n", b"\n", block.strip())
+        block = block.strip()
         count = block.count(b"\n") + 1
+        filled = np.frombuffer(block, np.uint8) > ord(" ")
+        numbers = 1 + np.count_nonzero(filled[1:] > filled[:-1])
+        if numbers != 3 * count:
+            count = sum(not line.isspace() for line in io.BytesIO(block))
+        if numbers != 3 * count:
+            raise damaged(str(path), "a line has more or fewer than three numbers")
         head = f"%%MatrixMarket matrix coordinate real general\n{shape[0]} {shape[1]} {count}\n".encode()
         try:
             found = scipy_io.mmread(io.BytesIO(head + block + b"\n"), spmatrix=False)
