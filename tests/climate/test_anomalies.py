@@ -181,6 +181,6 @@ def test_combined_fields_count_alike():
 def test_an_undeclared_mark_for_gaps_is_refused(mark):
     sst = field(dtype=np.float32)
     sst[5, 4, 3] = mark
-    with pytest.raises(ea.InputError, match="lat=20.0, lon=90.0 and time 1980-06-01"):
+    with pytest.raises(ea.InputError, match=r"lat=20.0, lon=90.0 and time 1980-06-01"):
         eof(sst)
     assert eof(sst, fill_value=mark).changes[-1].count == 1

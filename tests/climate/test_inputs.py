@@ -124,6 +124,8 @@ def test_months_stamped_at_their_end_are_placed_by_their_bounds():
     dataset = with_time(edges[1:], bounds="edges").to_dataset()
     dataset["edges"] = ("time", "two"), np.column_stack([edges[:-1], edges[1:]])
     assert_same(eof(dataset, 3, season="DJF"), eof(field(), 3, season="DJF"))
+    with pytest.raises(ea.InputError, match="lost the time bounds"):
+        eof(dataset).project(dataset.sst)
 
 
 @pytest.mark.parametrize(
@@ -137,14 +139,14 @@ def test_months_stamped_at_their_end_are_placed_by_their_bounds():
     ],
 )
 def test_a_time_axis_that_is_not_understood_is_named(unknown):
-    with pytest.raises(ea.InputError, match="time axis 'time'.*--keep-seasonal"):
+    with pytest.raises(ea.InputError, match=r"time axis 'time'.*--keep-seasonal"):
         eof(unknown)
     assert_eofs(eof(unknown, keep_seasonal=True), field())
 
 
 def test_a_time_axis_that_is_not_marked():
     unmarked = field().drop_vars("time").rename(time="record")
-    with pytest.raises(ea.InputError, match="record.*--time"):
+    with pytest.raises(ea.InputError, match=r"record.*--time"):
         eof(unmarked)
     assert_eofs(eof(unmarked, time="record", keep_seasonal=True), field())
 

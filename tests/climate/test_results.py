@@ -1,6 +1,7 @@
 """Maps, indices, North's rule, rotation, projection and the files."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -71,6 +72,12 @@ def test_north_groups_modes_that_are_close(sst):
     assert eof(sst, 6).north().close.tolist() == eof(sst, 9).north().close[:6].tolist()
 
 
+def test_auto_allows_for_what_the_seasonal_cycle_takes():
+    grid = np.linspace(-60, 60, 20), np.arange(0, 360, 10)
+    fits = [eof(field(60, *grid, seed=seed), "auto") for seed in range(10)]
+    assert sum(fit.n_components == fit.significance().n_significant == 4 for fit in fits) >= 9
+
+
 def test_new_steps_lose_the_fitted_climatology_and_not_their_own(sst):
     fit = eof(sst[:60], 4)
     new = sst[60:] + 1
@@ -116,7 +123,7 @@ def test_new_fields_that_do_not_match_are_refused(sst, fit):
 
 def test_a_saved_fit_does_all_that_it_did(tmp_path):
     sst = field(calendar="360_day", dtype=np.float32)
-    fit = eof(sst, 4, varimax=True, detrend=True)
+    fit = eof(sst, 4, varimax=3, detrend=True)
     fit.save(tmp_path / "fit.npz")
     loaded = ea.load(tmp_path / "fit.npz")
     xr.testing.assert_identical(loaded.to_dataset(), fit.to_dataset())
@@ -137,7 +144,7 @@ def test_the_command_writes_cf_netcdf_and_a_model_that_projects(tmp_path, cli):
     assert (summary["n_rows"], summary["n_columns"], len(summary["north"]["error"])) == (96, 66, 3)
     assert pl.read_csv(tmp_path / "fit/loadings.csv")[0, 0] == "lat=-40 lon=0"
     page = (tmp_path / "fit/report.html").read_text()
-    assert page.count("<img") >= 13 and "<b>$" not in page and "North" in page
+    assert "Rotated EOF 3" in page and "<b>$" not in page and "North" in page
 
     cli("project", tmp_path / "fit/model.npz", tmp_path / "a.nc", "-o", tmp_path / "new")
     indices = xr.load_dataset(tmp_path / "new/indices.nc")
@@ -159,3 +166,12 @@ def test_every_kind_of_grid_is_drawn_and_written(tmp_path):
         assert np.abs(drawn).max() == pytest.approx(float(abs(fit.regression[name].sel(mode=2)).max()))
     fit.write(tmp_path, report=False)
     assert xr.load_dataset(tmp_path / "eof.nc").polar_regression.shape == (2, 8, 8)
+
+
+def test_a_model_of_the_first_format_still_projects():
+    fit, sst = ea.load(Path(__file__).parents[1] / "models/climate.npz"), field(calendar="noleap")
+    assert fit.variance_ratio[0] == pytest.approx(0.636491, abs=1e-6)
+    projection = fit.project(sst)
+    np.testing.assert_allclose(projection.scores, fit.scores, atol=1e-9)
+    xr.testing.assert_allclose(projection.rotated_indices, fit.rotated.indices, atol=1e-9)
+    assert float(abs(projection.reconstruct() - sst).mean()) < 1

@@ -26,6 +26,8 @@ from eigenaxis.climate.variables import BYTES_PER_CELL, Variable, gather, too_ma
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import COLUMNS
 from eigenaxis.matrices.inputs import Size
+from eigenaxis.methods.counts import NOISE_METHODS, noise_rule
+from eigenaxis.model.decomposition import Spectrum
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import available_memory, parse_size
 
@@ -83,6 +85,8 @@ def eof(
         raise TypeError(f"eof() got an unexpected keyword argument {min(unknown)!r}")
     if not (isinstance(max_missing, int | Real) and 0 <= max_missing < 1):
         raise InputError(f"max_missing is {max_missing!r}. Give a share from 0 up to, but not including, 1.")
+    if not isinstance(fill_value, Real | None):
+        raise InputError(f"fill_value is {fill_value!r}. Give the stored number that marks gaps.")
     box = None if region is None else Place.parse(region, "region")
     positive = None if sign is None else Place.parse(sign, "sign")
     months = None if season is None else Season(season_months(season), bool(season_mean))
@@ -97,7 +101,7 @@ def eof(
     anchor = None if positive is None else anchor_columns(prepared.fields[0], positive)
     fit = pca(
         prepared.matrix,
-        _default_count(prepared) if n_components is None else n_components,
+        _count(n_components, prepared),
         scale=scale,
         column_weights=prepared.weights,
         missing="impute" if prepared.gaps else "error",
@@ -106,6 +110,7 @@ def eof(
         **solving,
     )
     settings = {
+        "n_components": n_components if isinstance(n_components, str) else fit.settings["n_components"],
         "variable": [field.name for field in prepared.fields],
         "time": time,
         "level": None if level is None else str(level),
@@ -120,7 +125,7 @@ def eof(
         "fill_value": None if fill_value is None else float(fill_value),
         "max_missing": recipe.max_missing,
         "sign": positive and str(positive),
-        "varimax": int(varimax) if not isinstance(varimax, bool) else varimax,
+        "varimax": varimax,
     }
     result = _interpret(replace(fit, settings=fit.settings | settings), prepared, anchor, months)
     if varimax:
@@ -155,10 +160,19 @@ def _narrow(
     return narrowed
 
 
-def _default_count(prepared: Prepared) -> int:
-    design, (steps, cells) = prepared.design, prepared.matrix.shape
-    removed = int(design.known.sum()) * design.shape[1] if prepared.base.all() else 1
-    return max(1, min(DEFAULT_MODES, cells, steps - removed - (design.origin is not None)))
+def _count(n_components: Any, prepared: Prepared) -> Any:
+    steps, cells = prepared.matrix.shape
+    if n_components is None:
+        return max(1, min(DEFAULT_MODES, cells, steps - prepared.design.size))
+    if isinstance(n_components, str) and n_components in NOISE_METHODS:
+        rule = noise_rule(n_components)
+        return lambda spectrum, view, axes: rule(_of_anomalies(spectrum, prepared), view, axes)
+    return n_components
+
+
+def _of_anomalies(spectrum: Spectrum, prepared: Prepared) -> Spectrum:
+    """The engine allows for the mean alone. Noise that fills fewer dimensions has larger eigenvalues."""
+    return replace(spectrum, effective_rows=spectrum.effective_rows - (prepared.design.size - 1))
 
 
 def _interpret(fit: Fit, prepared: Prepared, anchor: Array | None, season: Season | None) -> EofFit:
@@ -173,7 +187,7 @@ def _interpret(fit: Fit, prepared: Prepared, anchor: Array | None, season: Seaso
     )
     return EofFit.extending(
         fit,
-        model=replace(model, axes=model.axes * signs),
+        model=replace(model, axes=model.axes * signs, spectrum=_of_anomalies(model.spectrum, prepared)),
         score_array=scores,
         row_labels=times.labels,
         changes=prepared.changes + fit.changes,
@@ -181,6 +195,7 @@ def _interpret(fit: Fit, prepared: Prepared, anchor: Array | None, season: Seaso
         design=prepared.design,
         season=season,
         step=None if times.calendar is None else times.step,
+        stamping=times.stamping,
         preparation=narrate(prepared, season, fit.settings),
         regression_array=regression * signs * (prepared.norms > 0)[:, None],
         cell_deviations=norms / np.sqrt(len(times) - 1),

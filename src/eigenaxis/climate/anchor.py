@@ -1,5 +1,7 @@
 """Tying the sign of each mode to a point or a region."""
 
+import math
+
 import numpy as np
 
 from eigenaxis.climate.field import Field
@@ -14,12 +16,8 @@ def anchor_columns(field: Field, place: Place) -> Array:
     latitudes, longitudes = grid.degrees(grid.latitude), grid.degrees(grid.longitude)
     distances = np.nan_to_num(grid.at(place.distances(latitudes, longitudes), field.cells), nan=np.inf)
     # Three typical spacings reach the sea from a town on the coast, but not a region that was left out.
-    horizontal = np.prod([grid.sizes[dim] for dim in grid.horizontal], dtype=float)
-    reach = (
-        3
-        * np.hypot(*(np.nanmax(angles) - np.nanmin(angles) for angles in (latitudes, longitudes)))
-        / horizontal ** (1 / max(len(grid.horizontal), 1))
-    )
+    side = math.prod(grid.sizes[dim] for dim in grid.horizontal) ** (1 / max(len(grid.horizontal), 1))
+    reach = 3 * np.hypot(*(np.nanmax(angles) - np.nanmin(angles) for angles in (latitudes, longitudes))) / side
     if not grid.horizontal or distances.min() > min(reach, 15) + SLACK:
         raise InputError(f"sign is {place}, where {field.name!r} has no analysed cell. Choose a place with values.")
     return np.flatnonzero(distances <= distances.min() + SLACK)

@@ -1,5 +1,6 @@
 """Fields as one matrix of steps by cells, whose blocks remove the climatology as they are read."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -16,7 +17,7 @@ from eigenaxis.matrices.tiles import piece_length
 from eigenaxis.runtime.arrays import Array, DType, spans_of
 
 # Cells in a tile at the least: the part of a step that it takes must be long enough to stream from memory.
-TILE_CELLS = 256
+TILE_CELLS = 512
 READ_SECONDS_PER_BYTE = 5e-10
 
 
@@ -53,8 +54,10 @@ class Part:
                 self.take(rows, slice(None)).loaded().fill(out[rows], first, offsets, factors, read_bytes)
             return
         terms, usual = self.terms, self.climatology
+        breaks = np.flatnonzero(self.cells[1:] != self.cells[:-1] + 1) + 1
+        runs = np.concatenate([[0], breaks, [len(self.cells)]]).view(np.uintp)
         anomalies(
-            self.table, self.steps, self.cells.view(np.uintp), terms.groups, terms.basis, terms.trend,
+            self.table, self.steps, self.cells.view(np.uintp), runs, terms.groups, terms.basis, terms.trend,
             usual.coefficients, usual.slopes, offsets, factors, np.empty(len(offsets)), out, first,
         )  # fmt: skip
 
@@ -160,7 +163,7 @@ class AnomalyMatrix(Matrix):
         return all(isinstance(part.table, Reader) and not part.table.in_memory for part in self.parts)
 
     def line_bytes(self, axis: int) -> float:
-        return 0 if axis == ROWS else 8 * (4 + np.prod(self.parts[0].climatology.coefficients.shape[:2]))
+        return 0 if axis == ROWS else 8 * (4 + math.prod(self.parts[0].climatology.coefficients.shape[:2]))
 
     def cut_seconds(self, axis: int) -> float:
         return 0.0

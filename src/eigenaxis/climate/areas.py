@@ -32,16 +32,17 @@ def cell_areas(inputs: Sequence[Opened], item: Opened, name: str, grid: Grid, we
     wanted = weights if named else measure[1] if measure and weights != "coslat" else None
     for holder in (item, *inputs):
         if wanted in holder.dataset.variables:
-            return _given(
-                holder.dataset[wanted], grid, f"{holder.label}: the areas {wanted!r}"
-            ), f"the areas {wanted!r}"
+            # xarray's open_mfdataset repeats them along time.
+            steps = dict.fromkeys(set(item.dataset.variables[name].dims) - set(grid.dims), 0)
+            given = holder.dataset[wanted].isel(steps, missing_dims="ignore")
+            return _given(given, grid, f"{holder.label}: the areas {wanted!r}"), f"the areas {wanted!r}"
     if named:
         raise InputError(f"weights is {weights!r}. Give area, coslat, none, or the name of a variable of cell areas.")
     if grid.latitude is None:
         return _rotated(grid, place)
     if weights == "coslat":
         return _cosines(grid.degrees(grid.latitude)), "cos(latitude)"
-    bounds = [_bounds(item, grid, axis) for axis in (grid.latitude, grid.longitude)]
+    bounds = _bounds(item, grid, grid.latitude), _bounds(item, grid, grid.longitude)
     if grid.is_rectilinear:
         return _rectilinear(grid, *bounds)
     areas, origin = _curvilinear(grid, *bounds, place)
@@ -157,5 +158,5 @@ def _curvilinear(grid: Grid, north_bounds: Array | None, east_bounds: Array | No
             f"{place} lists its cells without bounds, so their areas are unknown. {_REMEDY} "
             "For cells taken from a regular grid, give --weights coslat."
         )
-    sides = [np.gradient(centres, axis=axis) for axis in axes]
-    return np.linalg.norm(np.cross(*sides), axis=-1), "cell area, from the spacing of the curvilinear grid"
+    along, across = (np.gradient(centres, axis=axis) for axis in axes)
+    return np.linalg.norm(np.cross(along, across), axis=-1), "cell area, from the spacing of the curvilinear grid"

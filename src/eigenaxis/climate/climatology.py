@@ -60,7 +60,7 @@ class Design:
         step, origin = times.step, float(times.years[base].mean()) if detrend else None
         if not (seasonal and step < YEARLY):
             return cls("mean", np.ones(1, bool), np.ones((1, 1)), 1.0, origin)
-        if step >= MONTHLY:
+        if step >= MONTHLY and np.diff(times.months).all():
             design = cls("monthly", np.ones(12, bool), np.ones((1, 1)), 1.0, origin)
         else:
             slots = int(np.clip(round(1 / step), 1, 24))
@@ -73,6 +73,11 @@ class Design:
     def shape(self) -> tuple[int, int]:
         """The number of groups, and of functions in each."""
         return len(self.known), self.mixing.shape[1]
+
+    @property
+    def size(self) -> int:
+        """How many numbers are fitted to each cell, and so how many degrees of freedom its anomalies lose."""
+        return int(self.known.sum()) * self.shape[1] + (self.origin is not None)
 
     def terms(self, times: Times) -> Terms:
         trend = np.zeros(len(times)) if self.origin is None else times.years - self.origin

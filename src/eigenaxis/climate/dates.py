@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from eigenaxis.runtime.extras import require
 MOST_STEPS = 5 * 10**6
 
 _CALENDAR_NAMES = {"": "standard", "gregorian": "standard", "360": "360_day", "365": "noleap", "365_day": "noleap"}
+_DAYS_BEFORE = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30])
 _DIGIT_UNITS = {"yyyy": 4, "year": 4, "yyyymm": 6, "yyyymmdd": 8}
 _DIGIT_UNITS |= {"year as %y.%f": 4, "month as %y%m.%f": 6, "day as %y%m%d.%f": 8}  # CDO's absolute axes
 
@@ -54,7 +56,10 @@ def read_times(item: Opened, axes: Axes, field: str) -> Times:
         ) from error
     bounds = dataset.variables.get(attribute(variable, "bounds"))
     middles = None if bounds is None else _middles(bounds, variable, units, calendar, stamps)
-    return Times(name, stamps, calendar, *_calendar_parts(dates if middles is None else middles))
+    times = Times(name, stamps, calendar, *_calendar_parts(dates if middles is None else middles, calendar))
+    if middles is None:
+        return replace(times, stamping="unsure" if attribute(variable, "bounds") and (times.days == 1).all() else "")
+    return replace(times, stamping="late" if (_calendar_parts(dates, calendar)[1] > times.months).all() else "")
 
 
 def undated_times(item: Opened, axes: Axes) -> Times:
@@ -148,11 +153,27 @@ def _middles(bounds: Any, time: Any, units: str, calendar: str, stamps: Array) -
     return require("cftime", "climate").num2date(middles, EPOCH, calendar)
 
 
-def _calendar_parts(dates: Array) -> tuple[Array, Array, Array, Array]:
-    parts = require("xarray", "climate").DataArray(dates).dt
-    year, hours = (
-        parts.year.values.astype(np.int64),
-        parts.hour.values + parts.minute.values / 60 + parts.second.values / 3600,
+def _calendar_parts(dates: Array, calendar: str) -> tuple[Array, Array, Array, Array]:
+    """The vectors of `Times`. xarray's accessor would take longer over these than all of a small fit."""
+    if dates.dtype.kind == "M":
+        years, months, days = (dates.astype(f"datetime64[{unit}]") for unit in "YMD")
+        fractions = (dates - years) / ((years + 1).astype(days.dtype) - years)
+        hours = (dates - days) / np.timedelta64(1, "h")
+        return (
+            1970 + years.astype(np.int64) + fractions,
+            12 * 1970 + months.astype(np.int64),
+            (days - months).astype(np.int64) + 1,
+            hours,
+        )
+    cftime = require("cftime", "climate")
+    year, month, day, seconds = np.array(
+        [(d.year, d.month, d.day, 3600 * d.hour + 60 * d.minute + d.second) for d in dates]
+    ).T
+    distinct, position = np.unique(year, return_inverse=True)
+    leap = np.array([cftime.is_leap_year(int(each), calendar, dates[0].has_year_zero) for each in distinct])[position]
+    before, length = (
+        (30 * (month - 1), 360)
+        if calendar == "360_day"
+        else (_DAYS_BEFORE[month - 1] + (leap & (month > 2)), 365 + leap)
     )
-    years = year + (parts.dayofyear.values - 1 + hours / 24) / parts.days_in_year.values
-    return years, 12 * year + parts.month.values - 1, parts.day.values.astype(np.int64), hours
+    return year + (before + day - 1 + seconds / 86400) / length, 12 * year + month - 1, day, seconds / 3600

@@ -89,7 +89,7 @@ def draw_index(ax: Axes, modes: Modes, mode: int, scores: Array, times: Times | 
     for extreme, color in ((np.maximum, RED), (np.minimum, BLUE)):
         # One outline for all bars draws far faster than a patch for each.
         heights = extreme(extreme.reduceat(values, starts), 0)[:, None] * [0, 1, 1, 0]
-        ax.fill(
+        ax.fill_between(
             (years[:, None] + step * np.array([-0.5, -0.5, 0.5, 0.5])).ravel(),
             heights.ravel(),
             color=color,
@@ -97,7 +97,7 @@ def draw_index(ax: Axes, modes: Modes, mode: int, scores: Array, times: Times | 
         )
     ax.axhline(0, color=GREY, linewidth=0.8)
     ax.ticklabel_format(axis="x", useOffset=False)
-    ax.xaxis.set_major_locator(MaxNLocator(7, integer=True))
+    ax.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10], integer=True))
     ax.set(
         xlabel="Year" if times.calendar else "Step", ylabel="Standard deviations", title=f"{_title(modes, mode)}, index"
     )

@@ -16,6 +16,8 @@ from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.extras import require
 
 _STORAGE_ATTRIBUTES = {"bounds", "scale_factor", "add_offset", "missing_value", "actual_range", "formula_terms"}
+# Coordinates of these names, which an earlier analysis may have left, would clash with the results.
+_RESULT_NAMES = ("mode", "weights", "variance", "indices")
 
 
 @dataclass(frozen=True)
@@ -128,10 +130,12 @@ def read_grid(item: Opened, name: str, axes: Axes) -> Grid:
     dataset = item.dataset
     variable = dataset.variables[name]
     sizes = {str(dim): size for dim, size in variable.sizes.items() if dim != axes.time_dim}
+    if "mode" in sizes:
+        raise InputError(f"{item.label}: {name!r} has a dimension 'mode', as the results will. Rename it.")
     wanted = [*dataset.coords, axes.latitude, axes.longitude, attribute(variable, "grid_mapping")]
     coordinates = {}
     for key in dict.fromkeys(wanted):
-        if key not in dataset.variables or key == axes.time:
+        if key not in dataset.variables or key in (axes.time, *_RESULT_NAMES):
             continue
         other = dataset.variables[key]
         if key in (axes.latitude, axes.longitude) and axes.time_dim in other.dims:
@@ -172,5 +176,10 @@ def _plain_values(variable: Any, place: str) -> Array | None:
 
 
 def _plain_attributes(attrs: dict[Any, Any]) -> dict[str, Any]:
-    kept = {str(name): np.asarray(value) for name, value in attrs.items() if name not in _STORAGE_ATTRIBUTES}
-    return {name: value.tolist() for name, value in kept.items() if value.dtype.kind in "fiuU" and name[:1] != "_"}
+    plain = (str, int, float, np.number, np.ndarray)
+    kept = {str(name): np.asarray(value) for name, value in attrs.items() if isinstance(value, plain)}
+    return {
+        name: value.tolist()
+        for name, value in kept.items()
+        if value.dtype.kind in "fiuU" and name not in _STORAGE_ATTRIBUTES and not name.startswith("_")
+    }

@@ -1,4 +1,4 @@
-"""Loops over stored values, which may have any strides. All other arrays are contiguous."""
+"""Loops over stored values, which may have any strides. All other arrays are contiguous, and cell numbers unsigned."""
 
 import numpy as np
 
@@ -11,6 +11,7 @@ def anomalies(
     raw: Array,
     steps: Array,
     cells: Array,
+    runs: Array,
     groups: Array,
     basis: Array,
     trend: Array,
@@ -26,12 +27,19 @@ def anomalies(
 
     Masking, climatology, trend, centring and weights cost one reading of the values. `line` is float64 scratch of
     one step, which stays in the first cache, so that nothing is rounded before the climatology is gone.
+    Neighbouring cells from runs[i] to runs[i + 1] are taken as vectors, which is twice as fast as gathering them.
     """
     for t in range(len(steps)):
-        stored, usual = raw[steps[t]], coefficients[groups[t]]
+        stored, usual = np.ascontiguousarray(raw[steps[t]]), coefficients[groups[t]]
         mean = usual[0]
-        for j in range(len(cells)):
-            line[j] = stored[cells[j]] - mean[j]
+        if 8 * len(runs) > len(cells):
+            for j in range(len(cells)):
+                line[j] = stored[cells[j]] - mean[j]
+        else:
+            for run in range(len(runs) - 1):
+                skipped = cells[runs[run]] - runs[run]
+                for j in range(runs[run], runs[run + 1]):
+                    line[j] = stored[j + skipped] - mean[j]
         for term in range(1, basis.shape[1]):
             wave, weight = usual[term], basis[t, term]
             for j in range(len(cells)):
@@ -42,14 +50,12 @@ def anomalies(
 
 
 @kernel
-def census(raw: Array, steps: Array, lows: Array, highs: Array, by_cell: Array, by_step: Array, line: Array) -> None:
+def census(raw: Array, steps: Array, lows: Array, highs: Array, by_cell: Array, by_step: Array) -> None:
     """Each cell's least and greatest value, and how many values each cell and each step has."""
     for t in range(len(steps)):
-        stored, count = raw[steps[t]], np.int32(0)
-        for j in range(len(line)):
-            line[j] = stored[j]
-        for j in range(len(line)):
-            value = line[j]
+        stored, count = np.ascontiguousarray(raw[steps[t]]), np.int32(0)
+        for j in range(len(stored)):
+            value = stored[j]
             present = np.int32(value == value)
             by_cell[j] += present
             count = np.int32(count + present)

@@ -26,8 +26,8 @@ def in_period(times: Times, period: Any, option: str) -> Array:
     else:
         ends = list(period) if isinstance(period, list | tuple) else []
     pattern = r"(\d{1,6})(?:-(0?[1-9]|1[0-2])(?:-(0?[1-9]|[12]\d|3[01])(?:[T ].*)?)?)?"
-    matches = [None if end in (None, "") else re.fullmatch(pattern, str(end)) or False for end in ends]
-    if len(ends) != 2 or False in matches:
+    matches = [re.fullmatch(pattern, str(end)) for end in ends]
+    if len(ends) != 2 or not all(match or end in (None, "") for match, end in zip(matches, ends, strict=True)):
         raise InputError(f"{option} is {period!r}. Give a start and an end, such as 1981:2010 or 1981-03:2010-02.")
     days, inside = 32 * times.months + times.days, np.ones(len(times), bool)
     for match, month, day, test in zip(matches, (1, 12), (1, 31), (np.greater_equal, np.less_equal), strict=True):

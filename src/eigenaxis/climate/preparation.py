@@ -133,12 +133,12 @@ def _weights(variable: Variable, found: Survey, extent: Extent, recipe: Recipe, 
 
 
 def _changes(found: Survey, extent: Extent, recipe: Recipe, where: str) -> tuple[Change, ...]:
-    never = np.count_nonzero(extent.inside & (found.by_cell == 0))
-    seldom = np.count_nonzero(extent.inside) - never - len(found.cells)
+    never = (extent.inside & (found.by_cell == 0)).sum()
+    seldom = extent.inside.sum() - never - len(found.cells)
     changes = (
         Change.of("masked", never, "cells", f"always missing{where}"),
         Change.of("masked", seldom, "cells", f"missing at over {recipe.max_missing:.0%} of the steps{where}"),
-        Change.of("ignored", np.count_nonzero(found.norms == 0), "cells", f"no anomalies{where}"),
+        Change.of("ignored", (found.norms == 0).sum(), "cells", f"no anomalies{where}"),
     )
     return tuple(change for change in changes if change.count)
 

@@ -102,6 +102,11 @@ def new_steps(
             variables.append(given)
             cells.append(field.cells if numbers is None else numbers[field.cells])
         times = variables[0].times
+        if not timeless and {times.stamping, fit.stamping} == {"late", "unsure"}:
+            raise InputError(
+                "Of the fitted and the new steps, one set is stamped at the ends of its months, and the other has lost "
+                "the time bounds that would tell. Give both as files or Datasets, with their bounds."
+            )
         # Steps that are a year apart can only be the season's means already.
         chosen = sample(variables, None, None if times.calendar is None or times.step >= YEARLY else fit.season)
         times = chosen.times
@@ -154,14 +159,14 @@ def _terms(fit: "EofFit", times: Times) -> Terms:
     return terms
 
 
-def project(fit: "EofFit", new: NewSteps) -> EofProjection:
+def project(fit: "EofFit", new: NewSteps, device: str | None, scheduler: Any) -> EofProjection:
     """Gaps are filled as the fit's were. If it had none, a step is scored by least squares on the cells it has."""
     matrix, times = new.matrix, new.times
     gaps = np.concatenate(list(matrix.map(ROWS, _count_gaps, "Checking values")))
     if not (kept := gaps < matrix.shape[1]).any():
         raise InputError("The new field is missing at every cell that the fit analysed. Check its region and its mask.")
     if not gaps.any():
-        scores = fit.model.transform(matrix)
+        scores = fit.model.transform(as_matrix(matrix, device=device, scheduler=scheduler))
     elif fit.imputation is None:
         scores = scores_with_gaps(fit.model, matrix)
     else:

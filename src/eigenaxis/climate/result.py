@@ -34,6 +34,7 @@ class EofFit(Fit):
     """EOFs. `scores` and `loadings` are plain arrays over the steps and the analysed cells; maps are xarray objects.
 
     step:             the usual days between the fitted steps, or None if they had no dates.
+    stamping:         that of the fitted `Times`.
     preparation:      what was done to the values, in sentences.
     regression_array: each cell's covariance with each index, shape (p, k).
     cell_deviations:  the standard deviation of each cell's anomalies.
@@ -45,12 +46,17 @@ class EofFit(Fit):
     kind: ClassVar[str] = "climate"
     row_noun: ClassVar[str] = "step"
     column_noun: ClassVar[str] = "cell"
-    report_figures: ClassVar[tuple[str, ...]] = ("scree", "scores")
+    # The noise laws assume independent steps and cells, which fields seldom have. North's rule stands in for them.
+    noise_method: ClassVar[str | None] = None
+    report_title: ClassVar[str] = "Empirical orthogonal functions"
+    report_figures: ClassVar[tuple[str, ...]] = ()
+    report_drivers: ClassVar[bool] = False
 
     fields: tuple[Field, ...]
     design: Design
     season: Season | None
     step: float | None
+    stamping: str
     preparation: tuple[str, ...]
     regression_array: Array
     cell_deviations: Array
@@ -136,10 +142,16 @@ class EofFit(Fit):
         return self.modes.reconstruct(modes, anomalies=anomalies)
 
     def project(
-        self, *inputs: Any, memory: Size = None, variable: Any = None, anomalies: bool = False
+        self,
+        *inputs: Any,
+        variable: Any = None,
+        anomalies: bool = False,
+        memory: Size = None,
+        device: str | None = None,
+        scheduler: Any = None,
     ) -> EofProjection:
         """Score new fields, less the fitted climatology and trend, or as they are if they are `anomalies` already."""
-        return project(self, new_steps(self, inputs, memory, variable, anomalies))
+        return project(self, new_steps(self, inputs, memory, variable, anomalies), device, scheduler)
 
     def transform(self, Y: Any, whiten: bool = False, *, missing: str | None = None, memory: Size = None) -> Any:
         """Scores of what `project` takes, or of a matrix of the analysed cells without their seasonal cycle."""
@@ -189,10 +201,10 @@ class EofFit(Fit):
         return {} if self.times is None else self.times.colors
 
     def report_findings(self) -> list[str]:
-        return [str(self.north())]
+        return [*self.preparation, str(self.north())]
 
     def report_methods(self) -> list[str]:
-        return list(self.preparation)
+        return [*self.preparation, "North's errors allow for each index's correlation from one step to the next."]
 
     def report_sections(self) -> list["Section"]:
         from eigenaxis.climate.sections import fit_sections

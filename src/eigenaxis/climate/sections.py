@@ -44,7 +44,7 @@ def _separation(fit: "EofFit") -> Section:
         for mode, (share, error, size, separated) in enumerate(columns, 1)
     ]
     caption = "Each mode's share of the variance, with North's error for its number of independent steps."
-    table = Table(("Mode", "Share", "Error", "Independent steps", "Separated"), rows[:ROWS_SHOWN])
+    table = Table(("Mode", "Share", "Error", "Independent steps", "Separated"), rows[:ROWS_SHOWN], half=True)
     return Section("Separation", [str(north), Picture(fit.plot.north(new_axes()), caption), table])
 
 

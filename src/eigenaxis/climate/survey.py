@@ -46,7 +46,7 @@ def survey(
         count = raw.shape[1]
         lows, highs = np.full(count, np.inf, raw.dtype), np.full(count, -np.inf, raw.dtype)
         by_cell, by_step = np.zeros(count, np.int32), np.empty(len(steps), np.int32)
-        census(raw, steps, lows, highs, by_cell, by_step, np.empty(count, raw.dtype))
+        census(raw, steps, lows, highs, by_cell, by_step)
         cells = np.flatnonzero((by_cell >= least) & inside[first : first + count])
         lows, highs = lows[cells].astype(np.float64), highs[cells].astype(np.float64)
         _refuse_marks(variable, raw, first, cells, lows, highs)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ YEARLY, MONTHLY = 300.0, 25.0
 
 @dataclass(frozen=True)
 class Times:
-    """The steps of a field. The last four vectors describe the middle of each step's bounds, where it has any.
+    """The steps of a field. `years` to `hours` describe the middle of each step's bounds, where it has any.
 
     stamps:   datetime64, or microseconds since 1970 in `calendar`.
     calendar: None if the steps are not dates. Then `stamps` are labels, and `years` merely count the steps.
@@ -25,6 +25,7 @@ class Times:
     months:   12·year + month − 1.
     days:     the day of the month.
     hours:    the time of day.
+    stamping: "late" if the bounds put steps in the month before their stamps, "unsure" if lost bounds might have.
     """
 
     name: str
@@ -34,6 +35,7 @@ class Times:
     months: Array
     days: Array
     hours: Array
+    stamping: str = ""
 
     def __len__(self) -> int:
         return len(self.stamps)
@@ -89,7 +91,8 @@ def joined(parts: Sequence[Times], labels: Sequence[str]) -> Times:
             )
     if first.calendar and len({part.stamps.dtype.kind for part in parts}) > 1:
         parts = [replace(part, stamps=microseconds(part.stamps)) for part in parts]
-    times = replace(first, **{name: np.concatenate([getattr(part, name) for part in parts]) for name in _VECTORS})
+    vectors: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _VECTORS}
+    times = replace(first, **vectors)
     return times if first.calendar else replace(times, years=np.arange(len(times), dtype=np.float64))
 
 

@@ -27,22 +27,28 @@ def fit_dataset(fit: "EofFit") -> Any:
         "separated": (
             "mode",
             north.separated.astype(np.int8),
-            {"long_name": "separated by North's rule", "flag_values": np.int8([0, 1]), "flag_meanings": "no yes"},
+            {
+                "long_name": "separated by North's rule",
+                "flag_values": np.arange(2, dtype=np.int8),
+                "flag_meanings": "no yes",
+            },
         ),
     }
     if fit.rotated is not None:
-        variables |= {f"varimax_{name}": item for name, item in _mode_variables(fit.rotated).items()}
+        rotated, every = _mode_variables(fit.rotated), variables["variance"].mode
+        variables |= {f"varimax_{name}": item.reindex(mode=every) for name, item in rotated.items()}
     return _dataset(variables, "Empirical orthogonal functions", fit)
 
 
 def projection_dataset(projection: "EofProjection") -> Any:
-    variables = {"indices": projection.indices, "varimax_indices": projection.rotated_indices}
-    found = {name: item for name, item in variables.items() if item is not None}
-    return _dataset(found, "Projection onto empirical orthogonal functions", projection.fit)
+    variables = {"indices": projection.indices}
+    if (rotated := projection.rotated_indices) is not None:
+        variables["varimax_indices"] = rotated.reindex(mode=variables["indices"].mode)
+    return _dataset(variables, "Projection onto empirical orthogonal functions", projection.fit)
 
 
 def _mode_variables(modes: Modes) -> dict[str, Any]:
-    xarray, variables = require("xarray", "climate"), {}
+    xarray, variables = require("xarray", "climate"), dict[str, Any]()
     for kind in MAP_NAMES:
         variables |= _by_field(kind, modes.maps(kind))
     if modes.fit.score_array is not None:
