@@ -67,6 +67,15 @@ def test_huge_sparse_integers_stay_exact_beside_a_column_that_only_unweighted_ro
     assert_contract(ea.pca(sparse.csr_array(X), row_weights=weights), X, row_weights=weights)
 
 
+@pytest.mark.parametrize("solver", ["covariance", "gram", "krylov"])
+@pytest.mark.parametrize("k", [10, 40])
+def test_balanced_indicator_columns_whose_variances_are_all_tied(solver, k):
+    X = np.tile(np.eye(300), (2, 1))
+    fit = ea.pca(X, k, solver=solver)
+    assert_contract(fit, X)
+    assert fit.accuracy.tied.all()
+
+
 def test_small_components_are_not_null():
     X = load_breast_cancer().data.astype(np.float32)
     fit = ea.pca(X)

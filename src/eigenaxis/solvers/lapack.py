@@ -38,6 +38,9 @@ def _with_leading_vectors(matrix: Array, count: int) -> tuple[Array, Array]:
         reflectors, diagonal, beside, factors, _ = lapack.dsytrd(matrix.T, lower=1, lwork=64 * size)
         values = eigh_tridiagonal(diagonal, beside, eigvals_only=True, lapack_driver="sterf")
         wanted = (size - count, size - 1)
-        _, vectors = eigh_tridiagonal(diagonal, beside, select="i", select_range=wanted, lapack_driver="stebz")
+        try:
+            _, vectors = eigh_tridiagonal(diagonal, beside, select="i", select_range=wanted, lapack_driver="stebz")
+        except np.linalg.LinAlgError:
+            return np.linalg.eigh(matrix)  # Bisection cannot cut through a cluster of equal values.
         vectors[1:] = lapack.dormqr("L", "N", reflectors[1:, :-1], factors, vectors[1:], 64 * (count + 65))[0]
     return values, vectors
