@@ -24,6 +24,7 @@ class Operator:
     rounding: the absolute error that rounded products may put into an eigenvalue.
     seconds:  the rough cost of one product with 16 vectors, which sets how often convergence is tested.
     start:    guesses for the leading vectors, which take the place of random ones in the first block.
+    block:    vectors in a block, where products are so cheap that a narrow one is quicker than the default.
     """
 
     apply: Callable[[Array], Array]
@@ -32,6 +33,7 @@ class Operator:
     rounding: float = 0.0
     seconds: float = 1.0
     start: Array | None = None
+    block: int | None = None
 
 
 def block_size(count: int) -> int:
@@ -45,7 +47,7 @@ def basis_size(count: int, block: int) -> int:
 
 def krylov(operator: Operator, count: int, tolerance: Tolerance, rng: np.random.Generator) -> Eigenpairs:
     """The `count` algebraically largest eigenpairs, each within the tolerance or at the operator's rounding."""
-    block = block_size(count)
+    block = operator.block or block_size(count)
     while basis_size(count, block) + block < operator.size:
         pairs = _lanczos(operator, count, block, tolerance, rng)
         if not _may_hide_copies(pairs, block, tolerance):
