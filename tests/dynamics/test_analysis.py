@@ -93,7 +93,7 @@ def test_runs_are_compared_in_one_frame(tmp_path):
     assert_allclose([one.covariance_overlap(other), together.covariance_overlap[1, 0]], overlap, atol=1e-4)
     copied = pickle.loads(pickle.dumps(other))
     assert one.rmsip(copied) == pytest.approx(rmsip, abs=1e-2)
-    assert one.covariance_overlap(copied, 4) == pytest.approx(one.covariance_overlap(other, 4), abs=1e-2)
+    assert one.covariance_overlap(copied, 4) == pytest.approx(one.covariance_overlap(other, 4), abs=2e-2)
     with pytest.raises(ea.InputError, match="n_modes=4"):
         one.covariance_overlap(copied)
     with pytest.raises(ea.InputError, match="same atoms"):

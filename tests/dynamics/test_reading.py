@@ -1,4 +1,6 @@
 import struct
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -163,6 +165,14 @@ def test_a_folder_of_structures_keeps_its_first(protein, tmp_path):
     paths = [single.write(tmp_path / f"{i}.pdb", topology=True) for i, single in enumerate(singles)]
     fit = ea.dynamics.pca(paths[0], paths[1:])
     assert_allclose(fit.variance, expected_variance(protein, count=3, frames=slice(4)), rtol=2e-3)
+
+
+def test_fits_from_several_threads_leave_the_warning_filters_alone(protein, files):
+    before, universe = list(warnings.filters), Universe(*files, transformations=[transformations.translate([1, 2, 3])])
+    with ThreadPoolExecutor(4) as pool:
+        fits = list(pool.map(lambda inputs: ea.dynamics.pca(*inputs), [files, [universe]] * 4))
+    assert_allclose([fit.variance for fit in fits], [expected_variance(protein)] * 8, rtol=1e-4)
+    assert warnings.filters == before
 
 
 @pytest.mark.parametrize("suffix", ["xtc", "dcd"])

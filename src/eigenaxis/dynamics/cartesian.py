@@ -19,8 +19,8 @@ from eigenaxis.methods.spectrum import all_variances
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.files import PathLike
 
-# The whole spectrum takes seconds up to this many frames or coordinates. Beyond both, it must be asked for.
-MOST_UNASKED_MODES = 4000
+# The whole spectrum takes a second or so up to this many frames or coordinates. Beyond both, it must be asked for.
+MOST_UNASKED_MODES = 2000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

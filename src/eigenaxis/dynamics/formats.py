@@ -1,7 +1,6 @@
 """Structures, trajectories and tables for viewers and other tools."""
 
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +9,7 @@ import numpy as np
 
 from eigenaxis.api.tabular import write_table
 from eigenaxis.dynamics.atoms import Atoms
+from eigenaxis.dynamics.readers.run import quietly
 from eigenaxis.dynamics.thermodynamics import mode_entropies
 from eigenaxis.errors import InputError
 from eigenaxis.runtime.arrays import Array, spans_of
@@ -122,9 +122,7 @@ def write_filtered(fit: "DynamicsFit", path: Path, modes: Any) -> None:
         times = fit.timeline.times if fit.timeline and len(fit.timeline.run_names) == 1 else None
         times = np.arange(len(fit.scores), dtype=float) if times is None else times
         options = {"dt": float(times[1] - times[0])} if suffix == ".dcd" else {}
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Superposed frames have no box, which each writer remarks on.
-            with library.Writer(str(scratch), count, format=TRAJECTORY_FORMATS[suffix], **options) as writer:
-                for current.frame, frame in enumerate(frames()):
-                    current.positions, current.time = frame, times[current.frame]
-                    writer.write(universe)
+        with quietly(), library.Writer(str(scratch), count, format=TRAJECTORY_FORMATS[suffix], **options) as writer:
+            for number, frame in enumerate(frames()):
+                current.frame, current.time, current.positions = number, times[number], frame
+                writer.write(universe)

@@ -19,7 +19,7 @@ from eigenaxis.runtime.progress import track
 from eigenaxis.runtime.threads import ordered_map, thread_count
 
 # Frames are read in batches that stay in cache from decoding to superposition.
-BATCH_BYTES = 2**21
+BATCH_BYTES = 2**22
 # No simulation puts an atom this far out, in Å, unless it has blown up or its file is damaged.
 FARTHEST = 1e7
 

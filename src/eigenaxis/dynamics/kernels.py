@@ -10,12 +10,15 @@ from eigenaxis.runtime.jit import kernel
 
 @kernel
 def decode_frames(seek: Any, read_xtc: Any, handle: int, offsets: Array, out: Array, unused: Array) -> int:
-    """Call xdrfile for each frame, with no return to Python and its lock between. Returns how many were read."""
+    """Call xdrfile for each frame, with no return to Python and its lock between. Returns how many were read.
+
+    A negative offset marks a frame that follows the last one read.
+    """
     spare = unused.ctypes.data
     for f in range(len(out)):
-        if seek(handle, offsets[f], 0) or read_xtc(
-            handle, out.shape[1], spare, spare, spare, out[f].ctypes.data, spare
-        ):
+        if offsets[f] >= 0 and seek(handle, offsets[f], 0):
+            return f
+        if read_xtc(handle, out.shape[1], spare, spare, spare, out[f].ctypes.data, spare):
             return f
     return len(out)
 

@@ -17,6 +17,7 @@ from eigenaxis.runtime.extras import require
 from eigenaxis.runtime.files import PathLike
 
 BINARY_SUFFIXES = {".xtc": "XTC", ".trr": "TRR", ".dcd": "DCD", ".nc": "NetCDF 3", ".ncdf": "NetCDF 3"}
+TEXT_SUFFIXES = {".pdb", ".ent", ".gro", ".psf", ".prmtop", ".parm7"}
 FORMATS = "Give an XTC, TRR, DCD, Amber NetCDF or multi-model PDB file."
 
 
@@ -24,12 +25,12 @@ def binary_format(path: PathLike) -> str | None:
     """The name of the file's binary trajectory format, if it has one."""
     try:
         with open(path, "rb") as file:
-            head = file.read(8)
+            head = file.read(4096)
     except OSError as error:
         raise InputError(f"{os.fspath(path)}: {error.strerror}. Check the path and its permissions.") from error
     if not head:
         raise InputError(f"{os.fspath(path)} is empty. Check that the program which wrote it has finished.")
-    if head[4:] == b"CORD":
+    if head[4:8] == b"CORD":
         return "DCD"
     if head[:4] in (b"CDF\x01", b"CDF\x02"):
         return "NetCDF 3"
@@ -38,6 +39,8 @@ def binary_format(path: PathLike) -> str | None:
     if claimed := BINARY_SUFFIXES.get(Path(path).suffix.lower()):
         remedy = "Convert it with nccopy -k 2." if head[1:4] == b"HDF" else FORMATS
         raise InputError(f"{os.fspath(path)} is named as {claimed}, but does not begin as such a file does. {remedy}")
+    if b"\0" in head and Path(path).suffix.lower() in TEXT_SUFFIXES:
+        raise InputError(f"{os.fspath(path)} is not plain text, as its name says. Unpack it, or save it as ASCII.")
     return None
 
 

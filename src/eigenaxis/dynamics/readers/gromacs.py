@@ -32,7 +32,7 @@ def _index(run: Run, frame_bytes: Callable[[bytes], int]) -> tuple[Array, bytes]
     """The offsets of the whole frames, and their first bytes. `frame_bytes` gives 0 for a header that is not one."""
     offsets, heads, offset = [], [], 0
     size = os.path.getsize(run.path)
-    with open(run.path, "rb", buffering=0) as file:
+    with open(run.path, "rb", buffering=2**15) as file:
         while offset + 56 <= size:
             file.seek(offset)
             head = file.read(HEAD_BYTES).ljust(HEAD_BYTES, b"\0")
@@ -105,6 +105,7 @@ class XtcRun(Run):
             raise InputError(f"{self.name} can no longer be opened. Put it back, and run again.")
         try:
             offsets, unused = self.offsets[frames], np.empty(16, np.float32)
+            offsets[1:][np.diff(frames) == 1] = -1
             done = decode_frames(library.xdr_seek, library.read_xtc, handle, offsets, decoded, unused)
         finally:
             library.xdrfile_close(handle)

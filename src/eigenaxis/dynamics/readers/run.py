@@ -1,5 +1,6 @@
 """A run: frames that can be read in any order, from several threads."""
 
+import threading
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,8 @@ from eigenaxis.errors import EigenaxisError, InputError
 from eigenaxis.runtime.arrays import FLOAT32, Array, DType, float_type
 
 ANGSTROM_PER_NM = 10.0
+
+_library_lock = threading.RLock()
 
 
 class Run(ABC):
@@ -117,11 +120,18 @@ def pick_atoms(positions: Array, atoms: Array) -> Array:
 
 
 @contextmanager
+def quietly() -> Iterator[None]:
+    """Use MDAnalysis without its warnings, one thread at a time: their filters and a reader's frame are shared."""
+    with _library_lock, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
+@contextmanager
 def reading(place: str, remedy: str) -> Iterator[None]:
-    """Turn whatever a library's parser raises into an error that names the file, and drop its chatter."""
+    """Turn whatever a library's parser raises into an error that names the file."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with quietly():
             yield
     except (EigenaxisError, MemoryError):
         raise

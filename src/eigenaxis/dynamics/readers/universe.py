@@ -1,16 +1,12 @@
 """Any of MDAnalysis's readers, one frame at a time: text formats, and Universes with transformations."""
 
-import threading
 from typing import Any
 
 import numpy as np
 
 from eigenaxis.dynamics.boxes import from_dimensions
-from eigenaxis.dynamics.readers.run import Run, reading
+from eigenaxis.dynamics.readers.run import Run, quietly, reading
 from eigenaxis.runtime.arrays import Array
-
-# A reader has one current frame. The lock is not the run's own, so that a run can be pickled.
-_lock = threading.RLock()
 
 
 class ReaderRun(Run):
@@ -23,7 +19,7 @@ class ReaderRun(Run):
 
     def read(self, frames: Array, atoms: Array) -> tuple[Array, Array]:
         positions, dimensions = np.empty((len(frames), len(atoms), 3), np.float32), np.zeros((len(frames), 6))
-        with _lock:
+        with quietly():
             current = self.reader.ts.frame
             try:
                 for row, frame in enumerate(frames.tolist()):
