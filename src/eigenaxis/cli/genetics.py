@@ -23,7 +23,7 @@ def command(
     qc: Annotated[bool, typer.Option(help="Filter and prune. Without it, only the thresholds given apply.")] = True,
     maf: Annotated[float | None, _option("The least minor allele frequency: 0.01.", "SHARE")] = None,
     call_rate: Annotated[float | None, _option("The least share of calls in a variant: about 0.9.", "SHARE")] = None,
-    sample_call_rate: Annotated[float | None, _option("The same in a fitted sample: about 0.9.", "SHARE")] = None,
+    sample_call_rate: Annotated[float | None, _option("The same in a fitted sample: about 0.8.", "SHARE")] = None,
     prune: Annotated[bool | None, typer.Option(help="Drop variants in LD with a neighbour.")] = None,
     ld_r2: Annotated[float | None, _option("The highest r² that pruning leaves: 0.2.", "R2")] = None,
     ld_window: Annotated[int | None, _option("The kept variants that pruning looks back at: 50.", "N")] = None,

@@ -73,8 +73,8 @@ def pca(
     n_components : a count, a share of variance, "auto" for those that pass the Tracy-Widom test, or None for 10.
     qc : filter and prune. Without it, every polymorphic autosomal variant is kept, unless a threshold is given.
     maf : the least minor allele frequency; 0.01.
-    call_rate, sample_call_rate : the least share of calls in a variant, and in a fitted sample; 0.9 of the upper
-        quartile, which is about 0.9 for array data.
+    call_rate, sample_call_rate : the least share of calls in a variant, and in a fitted sample; 0.9 and 0.8 of
+        the upper quartile, which is near 1 for array data.
     prune, ld_r2, ld_window : drop a variant whose r² with one of the last 50 kept is above 0.2.
     long_range_ld, long_range_limit : drop regions whose squared loadings are 4 times the usual, and fit again.
     autosomes : the highest chromosome number that is an autosome. By default the calls decide.

@@ -80,17 +80,18 @@ def _in_sample_order(path: Path, lines: list[str], samples: Samples) -> Sheet:
     first = next((at for at, (_, cells) in enumerate(rows) if _NUMBER.fullmatch(cells[0].replace(",", "."))), len(rows))
     body = [(line, cells[:2] if not any(cells[2:]) else cells) for line, cells in rows[first:] if cells[0][:1] != "#"]
     if len(body) != len(samples) or any(len(cells) != 2 for _, cells in body):
-        odd = next((f"line {line} has {len(cells)} cells" for line, cells in body if len(cells) != 2), None)
+        odd = (f"line {line} has {len(cells)} cells" for line, cells in body if len(cells) != 2)
+        fault = next(odd, f"has {len(body):,} lines of numbers")
         raise InputError(
-            f"{path} names none of the samples, such as {samples.ids[0]}, and {odd or f'has {len(body):,} lines of numbers'}. "
-            f"Give an ID and two coordinates a line, or two coordinates for each of the {len(samples):,} samples in order."
+            f"{path} names none of the samples, such as {samples.ids[0]}, and {fault}. Give an ID and two "
+            f"coordinates a line, or two coordinates for each of the {len(samples):,} samples in order."
         )
     header = rows[first - 1][1] if first and len(rows[first - 1][1]) >= 2 else None
     return Sheet(path, header, [0, 1], list(body), [])
 
 
 def read_selection(source: Any, samples: Samples) -> tuple[Array, Change]:
-    """Marks on the samples that a file lists, or that names of samples or populations pick out, and what matched none."""
+    """Marks on the samples that a file lists or that names pick out, and a record of listed IDs that match none."""
     populations = np.full(len(samples), None) if samples.populations is None else samples.populations
     if isinstance(source, np.ndarray) and source.dtype == bool and source.shape == (len(samples),):
         return source, _not_found([])

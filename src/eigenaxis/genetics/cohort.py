@@ -14,7 +14,7 @@ FITTED, NOT_LISTED, FEW_CALLS, RELATIVE, OUTLIER = "fitted", "not listed", "low 
 
 # By default a call rate is low when it is under this share of the upper quartile. A fixed limit would discard
 # most of a sparse data set, such as RAD-seq gives.
-LOW_SHARE = 0.9
+LOW_FOR_VARIANT, LOW_FOR_SAMPLE = 0.9, 0.8
 
 
 @dataclass(frozen=True)
@@ -78,13 +78,13 @@ class Cohort:
         sparse = min(np.quantile(rates[self.fitted], 0.75) / 2, 1 if sample_rate is None else sample_rate)
         cohort = self.leave_out(rates < sparse, FEW_CALLS, f"call rate below {sparse:.3g}")
         variant_rates = cohort.called / np.count_nonzero(cohort.fitted)
-        least = _least(variant_rates, variant_rate)
+        least = _least(variant_rates, variant_rate, LOW_FOR_VARIANT)
         cohort = cohort.drop(variant_rates < least, f"call rate below {least:.3g}")
         if sample_rate == 0:
             return cohort
         if len(cohort.counts) < len(self.counts):
             rates = cohort._sample_rates()
-        least = _least(rates[cohort.fitted], sample_rate)
+        least = _least(rates[cohort.fitted], sample_rate, LOW_FOR_SAMPLE)
         return cohort.leave_out(rates < least, FEW_CALLS, f"call rate below {least:.3g}")
 
     def _sample_rates(self) -> Array:
@@ -97,8 +97,8 @@ def note_left_out(panel: Panel, marks: Array, reason: str) -> Panel:
     return panel.noting(Change.of("left out", len(ids), "samples", f"{reason}; projected, not fitted", ids))
 
 
-def _least(rates: Array, given: float | None) -> float:
-    return LOW_SHARE * float(np.quantile(rates, 0.75)) if given is None else given
+def _least(rates: Array, given: float | None, share: float) -> float:
+    return share * float(np.quantile(rates, 0.75)) if given is None else given
 
 
 def _refuse(panel: Panel, fault: str) -> None:

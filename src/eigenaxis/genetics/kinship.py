@@ -25,7 +25,7 @@ class Relatives:
     kinship: Array
 
     def to_leave_out(self) -> Array:
-        """Few samples, without which no pair remains: again and again the one with most relatives, the later of equals."""
+        """Until no pair remains, the sample with most relatives; of equals, the later one."""
         relatives: dict[int, set[int]] = defaultdict(set)
         for one, other in self.pairs.tolist():
             relatives[one].add(other)

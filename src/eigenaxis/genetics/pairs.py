@@ -6,7 +6,7 @@ x = −1, 0 or 1, and every sum runs over the calls that both rows have.
 
 import numpy as np
 
-from eigenaxis.matrices.packed_bits import LOW_BITS, copy_row, ones, word_at
+from eigenaxis.matrices.packed_bits import LOW_BITS, copy_bytes, ones, word_at
 from eigenaxis.matrices.packed_codes import Packed, pack
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.jit import kernel
@@ -31,7 +31,7 @@ def planes_of(packed: Packed, among: Array | None = None) -> Array:
 def _split(data: Array, rows: Array, mask: Array, buffer: Array, planes: Array) -> None:
     words = planes.shape[2]
     for v in range(len(rows)):
-        copy_row(data, rows[v], buffer)
+        copy_bytes(data, rows[v] * data.shape[1], buffer, 0, data.shape[1])
         for w in range(words):
             first, second = buffer[w], word_at(buffer, 8 * (words + w))
             low = (first & LOW_BITS) | (second & LOW_BITS) << 1

@@ -77,7 +77,7 @@ def _genome(fit: "GeneticsFit") -> Section:
         fit.plot.genome(component, ax=ax)
         if component < count:
             ax.set_xticks([])
-    caption = "The largest loading in each stretch, over the root mean square. A peak would mean that one region drives a component."
+    caption = "Largest loadings, over their root mean square. A peak means that one region drives a component."
     content: list[Picture | Table] = [Picture(figure, caption, wide=True)]
     if fit.regions:
         rows = [
@@ -96,9 +96,7 @@ def methods(fit: "GeneticsFit") -> list[str]:
         f"Variants were pruned so that none has an r² above {settings['ld_r2']:g} with any of the "
         f"{settings['ld_window']} before it.": settings["prune"],
         "Regions whose loadings stood out were removed as long-range LD, and the rest was fitted again.": fit.regions,
-        f"Samples were left out until no pair had a KING-robust kinship above {settings['kinship']:g}.": settings[
-            "unrelated"
-        ],
+        f"No fitted pair has a KING-robust kinship above {settings['kinship']:g}.": settings["unrelated"],
         "Samples outside the fit were placed by least squares on their calls"
         f"{', and corrected for shrinkage' * settings['shrinkage_correction']}.": fit.row_weights is not None,
         "Association was tested by EIGENSTRAT (Price et al., 2006).": fit.association,

@@ -50,7 +50,7 @@ class Sheet:
 
 
 def read_lines(path: Path) -> list[str]:
-    from charset_normalizer import from_bytes
+    from eigenaxis.runtime.text import decoded
 
     if not path.is_file():
         raise InputError(f"{path} is not a file. Check the path.")
@@ -58,8 +58,7 @@ def read_lines(path: Path) -> list[str]:
         raise InputError(
             f"{path} has over {LARGEST:,} bytes, which is too much for a table of samples. Check the path."
         )
-    decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    if "\0" in (text := decoded(path.read_bytes(), str(path))):
         raise InputError(f"{path} is not a text file. Save it as CSV or as tab-separated text.")
     if not text.strip():
         raise InputError(f"{path} is empty. Give one line a sample.")

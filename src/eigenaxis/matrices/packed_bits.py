@@ -18,15 +18,15 @@ LOW_BITS = 0x5555_5555_5555_5555
 _BYTE, _WORD = ir.IntType(8), ir.IntType(64)
 
 
-def _pointer(context: Any, builder: Any, signature: Any, args: Any, to: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(builder.gep(builder.bitcast(data, _BYTE.as_pointer()), [args[1]]), to.as_pointer())
+def _pointer(context: Any, builder: Any, kind: Any, array: Any, offset: Any, to: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(builder.bitcast(data, _BYTE.as_pointer()), [offset]), to.as_pointer())
 
 
 @intrinsic
 def byte_at(typing: Any, array: Any, offset: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.zext(builder.load(_pointer(context, builder, signature, args, _BYTE)), _WORD)
+        return builder.zext(builder.load(_pointer(context, builder, array, args[0], args[1], _BYTE)), _WORD)
 
     return types.int64(array, types.intp), generate
 
@@ -34,7 +34,7 @@ def byte_at(typing: Any, array: Any, offset: Any) -> Any:
 @intrinsic
 def set_byte(typing: Any, array: Any, offset: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(builder.trunc(args[2], _BYTE), _pointer(context, builder, signature, args, _BYTE))
+        builder.store(builder.trunc(args[2], _BYTE), _pointer(context, builder, array, args[0], args[1], _BYTE))
 
     return types.void(array, types.intp, types.int64), generate
 
@@ -44,7 +44,7 @@ def word_at(typing: Any, array: Any, offset: Any) -> Any:
     """The eight bytes at any offset, aligned or not."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_pointer(context, builder, signature, args, _WORD), align=1)
+        return builder.load(_pointer(context, builder, array, args[0], args[1], _WORD), align=1)
 
     return types.int64(array, types.intp), generate
 
@@ -52,22 +52,20 @@ def word_at(typing: Any, array: Any, offset: Any) -> Any:
 @intrinsic
 def set_word(typing: Any, array: Any, offset: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _pointer(context, builder, signature, args, _WORD), align=1)
+        builder.store(args[2], _pointer(context, builder, array, args[0], args[1], _WORD), align=1)
 
     return types.void(array, types.intp, types.int64), generate
 
 
 @intrinsic
-def copy_row(typing: Any, array: Any, row: Any, buffer: Any) -> Any:
-    """Copy a row of a byte matrix to the start of `buffer`, where it can be read as whole words."""
+def copy_bytes(typing: Any, array: Any, offset: Any, buffer: Any, at: Any, count: Any) -> Any:
+    """Copy bytes into a buffer, where they can be read as whole words without passing the end of a mapped file."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        width = builder.extract_value(context.make_array(array)(context, builder, args[0]).shape, 1)
-        source = _pointer(context, builder, signature, (args[0], builder.mul(args[1], width)), _BYTE)
-        target = context.make_array(buffer)(context, builder, args[2]).data
-        cgutils.raw_memcpy(builder, target, source, width, 1)
+        source = _pointer(context, builder, array, args[0], args[1], _BYTE)
+        cgutils.raw_memcpy(builder, _pointer(context, builder, buffer, args[2], args[3], _BYTE), source, args[4], 1)
 
-    return types.void(array, types.intp, buffer), generate
+    return types.void(array, types.intp, buffer, types.intp, types.intp), generate
 
 
 @intrinsic
@@ -75,7 +73,7 @@ def prefetch(typing: Any, array: Any, offset: Any) -> Any:
     """Start to fetch a cache line. The offset may lie outside the array."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer, integer = _pointer(context, builder, signature, args, _BYTE), ir.IntType(32)
+        pointer, integer = _pointer(context, builder, array, args[0], args[1], _BYTE), ir.IntType(32)
         shape = ir.FunctionType(ir.VoidType(), [pointer.type, integer, integer, integer])
         function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
         builder.call(function, [pointer, integer(0), integer(2), integer(1)])

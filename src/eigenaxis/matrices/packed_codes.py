@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from eigenaxis.matrices.packed_bits import LOW_BITS, byte_at, copy_row, ones, set_word, word_at
+from eigenaxis.matrices.packed_bits import LOW_BITS, byte_at, copy_bytes, ones, set_word, word_at
 from eigenaxis.runtime.arrays import Array, spans_of
 from eigenaxis.runtime.jit import kernel
 
@@ -146,7 +146,7 @@ def _decode(data: Array, rows: Array, levels: Array, out: Array) -> None:
 @kernel
 def _count(data: Array, rows: Array, mask: Array, buffer: Array, counts: Array) -> None:
     for v in range(len(rows)):
-        copy_row(data, rows[v], buffer)
+        copy_bytes(data, rows[v] * data.shape[1], buffer, 0, data.shape[1])
         lows = highs = both = 0
         for w in range(len(mask)):
             low, high = buffer[w] & mask[w], (buffer[w] >> 1) & mask[w]
@@ -163,7 +163,7 @@ def _tally(data: Array, rows: Array, code: int, buffer: Array, tallies: Array) -
     for w in range(4 * words):
         set_word(tallies, 8 * w, 0)
     for v in range(len(rows)):
-        copy_row(data, rows[v], buffer)
+        copy_bytes(data, rows[v] * data.shape[1], buffer, 0, data.shape[1])
         for place in range(4):
             for w in range(words):
                 codes, at = (buffer[w] ^ complement) >> 2 * place, 8 * (place * words + w)

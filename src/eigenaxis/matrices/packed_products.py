@@ -7,18 +7,29 @@ Both kernels read the layout of a .bed file as it is, and rearrange only what fi
 
 import numpy as np
 
-from eigenaxis.matrices.packed_bits import LOW_BITS, byte_at, lowest_one, prefetch, set_byte, set_word, word_at
-from eigenaxis.runtime.arrays import Array, spans_of
+from eigenaxis.matrices.packed_bits import (
+    LOW_BITS,
+    byte_at,
+    copy_bytes,
+    lowest_one,
+    prefetch,
+    set_byte,
+    set_word,
+    word_at,
+)
+from eigenaxis.runtime.arrays import FLOAT32, Array, spans_of
 from eigenaxis.runtime.jit import kernel
 from eigenaxis.runtime.lanes import LANES, add, add_multiple, load, panel, store, zeros
 
 # Variants that share one set of tables, and words of each that are fetched together.
-_CHUNK, _STRIP = 1024, 16
+_CHUNK, _STRIP = 2048, 16
 # Strides that are no power of two keep rows in use at the same time out of each other's cache sets.
 _STRIP_STRIDE = _CHUNK + 8
 _DOSAGE_TABLE, _CODE_TABLE = 173, 261
-# Bytes of each variant whose samples' sums stay in the second-level cache.
-_STREAM = 1600
+# Words of each variant whose samples' sums stay in the second-level cache, and bytes for eight variants' worth.
+_STREAM_WORDS = 256
+_PLANE = 64 * _STREAM_WORDS + 320
+_EVEN_CODES, _LOW_NIBBLES = 0x3333_3333_3333_3333, 0x0F0F_0F0F_0F0F_0F0F
 
 
 def sum_over_samples(data: Array, rows: Array, thin: Array, fill: Array, shift: Array) -> Array:
@@ -30,16 +41,16 @@ def sum_over_samples(data: Array, rows: Array, thin: Array, fill: Array, shift: 
     signs = np.where(flipped, -1, 1).astype(thin.dtype)
     fill, shift = (np.where(flipped, 2 - vector, vector).astype(thin.dtype) for vector in (fill, shift))
     rare_homozygote = np.where(flipped, 0, LOW_BITS)
-    vectors, sums = panel(32 * words + 1, thin.dtype), panel(len(rows), thin.dtype)
-    tables, scratch = panel(8 * _DOSAGE_TABLE, thin.dtype), np.empty((_STRIP + 2) * _STRIP_STRIDE, np.int64)
+    vectors, sums = panel(32 * words + 1, thin.dtype), panel(len(rows) + 3, thin.dtype)
+    tables, scratch = panel(8 * _DOSAGE_TABLE + 256, thin.dtype), np.zeros((_STRIP + 2) * _STRIP_STRIDE, np.int64)
     for span in spans_of(thin.shape[1], LANES):
         width = span.stop - span.start
         vectors[: len(thin), :width] = thin[:, span]
         vectors[-1, :width] = np.ones(len(thin)) @ thin[:, span]
         _sum_over_samples(data, rows, rare_homozygote, fill, shift, signs, vectors, tables, scratch, sums)
         if thin.shape[1] == LANES:
-            return sums
-        out[:, span] = sums[:, :width]
+            return sums[:-3]
+        out[:, span] = sums[:-3, :width]
     return out
 
 
@@ -50,9 +61,9 @@ def sum_over_variants(data: Array, rows: Array, samples: int, thin: Array, level
     offsets, values = np.zeros(padded, np.int64), np.zeros((padded, 4), thin.dtype)
     offsets[: len(rows)], values[: len(rows)] = rows * data.shape[1], levels
     vectors, tables = panel(padded, thin.dtype), panel(8 * _CODE_TABLE + 32, thin.dtype)
-    streams = np.empty(32 * _STREAM, np.uint8)
+    streams = panel(4 * _PLANE // 64, FLOAT32)
     for span in spans_of(thin.shape[1], LANES):
-        width, sums = span.stop - span.start, panel(4 * data.shape[1], thin.dtype)
+        width, sums = span.stop - span.start, panel(4 * data.shape[1] + 32, thin.dtype)
         vectors[: len(thin), :width] = thin[:, span]
         _sum_over_variants(data, offsets, values, vectors, tables, streams, sums)
         out[:, span] = sums[:samples, :width]
@@ -118,11 +129,22 @@ def _sum_over_samples(
                             row = table * _DOSAGE_TABLE + 64 * d + 16 * c + 4 * b
                             for a in range(3):
                                 store(tables, row + a, add_multiple(three, a, load(vectors, sample)))
-            for v in range(count):
-                total = load(tables, byte_at(scratch, strip + 8 * v))
+            # Loads are what limits this loop, so bytes are shifted out of a word. Four sums hide the adder's delay.
+            for v in range(0, count, 4):
+                at, row = strip + 8 * v, first + v
+                p, q = word_at(scratch, at), word_at(scratch, at + 8)
+                r, s = word_at(scratch, at + 16), word_at(scratch, at + 24)
+                one, two = load(tables, p & 255), load(tables, q & 255)
+                three, four = load(tables, r & 255), load(tables, s & 255)
                 for table in range(1, 8):
-                    total = add(total, load(tables, table * _DOSAGE_TABLE + byte_at(scratch, strip + 8 * v + table)))
-                store(sums, first + v, add(total, load(sums, first + v)))
+                    one = add(one, load(tables, table * _DOSAGE_TABLE + (p >> 8 * table & 255)))
+                    two = add(two, load(tables, table * _DOSAGE_TABLE + (q >> 8 * table & 255)))
+                    three = add(three, load(tables, table * _DOSAGE_TABLE + (r >> 8 * table & 255)))
+                    four = add(four, load(tables, table * _DOSAGE_TABLE + (s >> 8 * table & 255)))
+                store(sums, row, add(one, load(sums, row)))
+                store(sums, row + 1, add(two, load(sums, row + 1)))
+                store(sums, row + 2, add(three, load(sums, row + 2)))
+                store(sums, row + 3, add(four, load(sums, row + 3)))
             # Missing calls are added one to a word in rounds, from a list that is kept without branching.
             waiting = 0
             for v in range(count if any_gap else 0):
@@ -150,34 +172,51 @@ def _sum_over_variants(
 ) -> None:
     """A table serves four variants, so their rows are interleaved into one byte a sample."""
     width, pairs = data.shape[1], 8 * _CODE_TABLE
-    pieces = (width + _STREAM - 1) // _STREAM
+    words = (width + 7) >> 3
+    pieces = (words + _STREAM_WORDS - 1) // _STREAM_WORDS
     for piece in range(pieces):
-        start = width * piece // pieces
-        count = width * (piece + 1) // pieces - start
+        start = 8 * (words * piece // pieces)
+        size = 8 * (words * (piece + 1) // pieces) - start
         for group in range(0, len(offsets), 32):
+            for v in range(32):
+                at = (v & 3) * _PLANE + (v >> 2) * size
+                copy_bytes(data, offsets[group + v] + start, streams, at, min(size, width - start))
+            # A transposition of 4 x 4 codes: plane j had the jth variant of each four, and gets the jth sample.
+            for w in range(size):
+                at = 8 * w
+                a, b = word_at(streams, at), word_at(streams, at + _PLANE)
+                c, d = word_at(streams, at + 2 * _PLANE), word_at(streams, at + 3 * _PLANE)
+                ab, cd = (a >> 2 ^ b) & _EVEN_CODES, (c >> 2 ^ d) & _EVEN_CODES
+                a, b, c, d = a ^ ab << 2, b ^ ab, c ^ cd << 2, d ^ cd
+                ac, bd = (a >> 4 ^ c) & _LOW_NIBBLES, (b >> 4 ^ d) & _LOW_NIBBLES
+                set_word(streams, at, a ^ ac << 4)
+                set_word(streams, at + _PLANE, b ^ bd << 4)
+                set_word(streams, at + 2 * _PLANE, c ^ ac)
+                set_word(streams, at + 3 * _PLANE, d ^ bd)
             for table in range(8):
-                v = group + 4 * table
                 for entry in range(32):
-                    left = v + 2 * (entry >> 4)
-                    one = add_multiple(zeros(sums), levels[left, entry & 3], load(vectors, left))
-                    two = add_multiple(one, levels[left + 1, (entry >> 2) & 3], load(vectors, left + 1))
-                    store(tables, pairs + entry, two)
+                    v = group + 4 * table + 2 * (entry >> 4)
+                    one = add_multiple(zeros(sums), levels[v, entry & 3], load(vectors, v))
+                    store(tables, pairs + entry, add_multiple(one, levels[v + 1, entry >> 2 & 3], load(vectors, v + 1)))
                 for high in range(16):
                     upper = load(tables, pairs + 16 + high)
                     for low in range(16):
                         store(tables, table * _CODE_TABLE + 16 * high + low, add(upper, load(tables, pairs + low)))
-                p, q, r, s = offsets[v] + start, offsets[v + 1] + start, offsets[v + 2] + start, offsets[v + 3] + start
-                for i in range(count):
-                    a, b, c, d = byte_at(data, p + i), byte_at(data, q + i), byte_at(data, r + i), byte_at(data, s + i)
-                    even_ab, odd_ab = (a & 0x33) | ((b & 0x33) << 2), ((a >> 2) & 0x33) | (b & 0xCC)
-                    even_cd, odd_cd = (c & 0x33) | ((d & 0x33) << 2), ((c >> 2) & 0x33) | (d & 0xCC)
-                    at = 4 * (table * _STREAM + i)
-                    set_byte(streams, at, (even_ab & 0x0F) | (even_cd << 4))
-                    set_byte(streams, at + 1, (odd_ab & 0x0F) | (odd_cd << 4))
-                    set_byte(streams, at + 2, (even_ab >> 4) | (even_cd & 0xF0))
-                    set_byte(streams, at + 3, (odd_ab >> 4) | (odd_cd & 0xF0))
-            for i in range(4 * count):
-                total = load(tables, byte_at(streams, i))
-                for table in range(1, 8):
-                    total = add(total, load(tables, table * _CODE_TABLE + byte_at(streams, 4 * table * _STREAM + i)))
-                store(sums, 4 * start + i, add(total, load(sums, 4 * start + i)))
+            for place in range(4):
+                ahead = min(group + 32, len(offsets) - 32) + 8 * place
+                for i in range(0, size, 4):
+                    # Meanwhile the next group's rows arrive, a cache line for every two steps.
+                    prefetch(data, word_at(offsets, 8 * (ahead + (i >> 3 & 7))) + start + (i & ~63))
+                    row = 4 * (start + i) + place
+                    one, two = load(sums, row), load(sums, row + 4)
+                    three, four = load(sums, row + 8), load(sums, row + 12)
+                    for table in range(8):
+                        codes, base = word_at(streams, place * _PLANE + table * size + i), table * _CODE_TABLE
+                        one = add(one, load(tables, base + (codes & 255)))
+                        two = add(two, load(tables, base + (codes >> 8 & 255)))
+                        three = add(three, load(tables, base + (codes >> 16 & 255)))
+                        four = add(four, load(tables, base + (codes >> 24 & 255)))
+                    store(sums, row, one)
+                    store(sums, row + 4, two)
+                    store(sums, row + 8, three)
+                    store(sums, row + 12, four)

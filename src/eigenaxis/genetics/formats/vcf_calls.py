@@ -63,8 +63,9 @@ def parse_records(text: Array, samples: int, data: Array, sites: Array, state: A
                     continue
             state[SAMPLE] = sample
             ploidy = copies = unknown = 0
-            byte = byte_at(text, at)
-            if byte == _SLASH or byte == _BAR:  # VCF 4.4 may mark the first allele's phase.
+            if (byte_at(text, at) == _SLASH) | (
+                byte_at(text, at) == _BAR
+            ):  # VCF 4.4 may mark the first allele's phase.
                 at += 1
             while has_calls:
                 byte, ploidy = byte_at(text, at), ploidy + 1

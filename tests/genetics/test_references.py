@@ -1,0 +1,76 @@
+"""Public data, against the output of smartpca, twstats, EIGENSTRAT and plink2."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import eigenaxis as ea
+
+SETS = {"hgdp_europe": "H938_Euro.LDprune", "wolves": "wolvesadmix"}
+
+
+def assert_same_vectors(fit, path):
+    theirs = pd.read_csv(path, sep="\t").iloc[:, -10:].to_numpy()
+    assert np.abs(np.sum(fit.eigenvectors * theirs, axis=0)).min() > 0.9999
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_without_filters_it_is_smartpca(data, name):
+    folder = data / "genetics" / name
+    fit = ea.genetics.pca(folder / SETS[name], qc=False)
+    np.testing.assert_allclose(fit.eigenvalues, np.loadtxt(folder / "ref/smartpca.eval")[:10], rtol=1e-5)
+    assert_same_vectors(fit, folder / "ref/plink2_meanimpute.eigenvec")
+    statistics = np.genfromtxt(folder / "ref/twstats.txt", usecols=3, max_rows=20)
+    np.testing.assert_allclose(fit.significance().tracy_widom.statistic[:20], statistics, atol=0.01)
+
+
+def test_thousand_genomes_vcfs(data):
+    folder = data / "genetics/kg_phase3_vcf"
+    fit = ea.genetics.pca(folder, qc=False, maf=0.05, populations=folder / "1kg-sample-2504-phased.txt")
+    expected = np.loadtxt(folder / "ref/plink2.eigenval")
+    np.testing.assert_allclose(fit.variance * 99 / fit.model.n_columns, expected, rtol=1e-4)
+    assert_same_vectors(fit, folder / "ref/plink2.eigenvec")
+    assert fit.populations[0] == "GBR"
+
+
+def test_eigensoft_example(data):
+    folder = data / "genetics/eig_examples"
+    fit = ea.genetics.pca(folder / "example.geno", 1, qc=False, trait=folder / "example.ind")
+    assert fit.eigenvalues[0] == pytest.approx(3.145, abs=1e-3)
+    np.testing.assert_allclose(
+        fit.association.chi2_before, np.loadtxt(folder / "example.chisq", skiprows=1)[:, 0], atol=1e-4
+    )
+
+
+def test_eigenstrat_on_hgdp(data):
+    folder = data / "genetics/hgdp_europe"
+    trait = folder / "pheno.sim.txt"
+    found = ea.genetics.pca(folder / SETS["hgdp_europe"], qc=False, trait=trait, fit_on=trait).association
+    before, after = pd.read_csv(folder / "ref/eigenstrat.chisq", sep=r"\s+").dropna().to_numpy().T
+    np.testing.assert_allclose(found.chi2_before, before, atol=1e-4)
+    assert np.corrcoef(found.chi2_after, after)[0, 1] > 0.999
+    assert (found.lambda_before, found.lambda_after) == pytest.approx((1.539, 1.031), abs=0.003)
+
+
+def test_outliers_relatives_and_map_of_the_wolves(data):
+    folder = data / "genetics/wolves"
+    fit = ea.genetics.pca(folder / "wolvesadmix", qc=False, remove_outliers=True)
+    assert list(fit.row_labels[fit.fitted]) == list(np.loadtxt(folder / "ref/outliers.evec", str, usecols=0))
+    np.testing.assert_allclose(fit.eigenvalues, np.loadtxt(folder / "ref/outliers.eval")[:10], rtol=1e-5)
+    fit = ea.genetics.pca(folder / "wolvesadmix", unrelated=True, coordinates=folder / "wolvesadmix.coord")
+    expected = np.loadtxt(folder / "ref/king_prune.kin0", usecols=7)
+    np.testing.assert_allclose(fit.relatives.kinship, expected, atol=1e-5)
+    assert fit.geography.similarity > 0.65 and fit.geography.p_value == 0.001
+
+
+def test_held_out_wolves(data):
+    folder = data / "genetics/wolves"
+    options = {"qc": False, "populations": folder / "ref/project.ind", "fit_on": "Ref"}
+    fit = ea.genetics.pca(folder / "wolvesadmix", 4, **options)
+    theirs = np.loadtxt(folder / "ref/project.evec", usecols=range(1, 5))[~fit.fitted]
+    assert np.abs(np.corrcoef(fit.scores[~fit.fitted].T, theirs.T).diagonal(4)).min() > 0.9999
+    # Where the held-out wolves lie when they are fitted too, in this fit's axes.
+    whole = np.column_stack([ea.genetics.pca(folder / "wolvesadmix", 4, qc=False).scores, np.ones(111)])
+    target = (whole @ np.linalg.lstsq(whole[fit.fitted], fit.scores[fit.fitted])[0])[~fit.fitted]
+    slopes = np.sum(fit.scores[~fit.fitted] * target, axis=0) / np.sum(target**2, axis=0)
+    assert np.abs(slopes[:2] - 1).max() < 0.06 and (slopes * fit.shrinkage)[:2].max() < 0.8
