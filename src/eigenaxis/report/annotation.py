@@ -12,6 +12,7 @@ from eigenaxis.report.style import INK, short_text
 
 MOST_LABELS = 60
 GAP_POINTS = 3.0
+_BACKING = {"facecolor": "white", "edgecolor": "none", "alpha": 0.7, "pad": 0.3}
 _DIRECTIONS = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
 
 
@@ -29,7 +30,7 @@ def label_points(
         for label, point in zip(labels[:MOST_LABELS], zip(x, y, strict=True), strict=False)
     ]
     for text in texts:
-        text.set(color=color, fontsize=size, in_layout=False, zorder=5)
+        text.set(color=color, fontsize=size, in_layout=False, zorder=5, bbox=_BACKING)
     placer.texts = texts + placer.texts if first else placer.texts + texts
 
 

@@ -2,5 +2,7 @@
 
 from eigenaxis.table.analysis import pca
 from eigenaxis.table.fit import TableFit
+from eigenaxis.table.ica import IcaFit
+from eigenaxis.table.kernel import KernelFit
 
-__all__ = ["TableFit", "pca"]
+__all__ = ["IcaFit", "KernelFit", "TableFit", "pca"]

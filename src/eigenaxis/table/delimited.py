@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ from eigenaxis.table.text import Text
 CHUNK_BYTES = 2**22
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 _TITLE_ROWS = 200
+_USUAL_GAPS = frozenset(form for gap in GAPS - {""} for form in (gap, gap.upper(), gap.title()))
 
 
 def delimited_source(path: Path, name: str, reading: Reading, memory: int | None) -> Source:
@@ -34,7 +35,7 @@ def delimited_source(path: Path, name: str, reading: Reading, memory: int | None
 
 def sniff_separator(lines: Sequence[str]) -> str:
     """The separator of the lines that are most typical in their count of numbers, so not of titles or notes."""
-    lines = [re.sub(r'"[^"]*"', _unquoted, line[:20_000]).replace("'", "").replace('"', "") for line in lines]
+    lines = [re.sub(r'"[^"]*"', _unquoted, line[:2000]).replace("'", "").replace('"', "") for line in lines]
     lines = [re.sub(" +", " ", line.strip(" \r\n")) for line in lines if re.search(r"\d", line)] or lines[:1]
     lines.sort(key=lambda line: len(re.findall(r"\d+", line)))
     typical = lines[len(lines) // 2]
@@ -67,7 +68,7 @@ class _Delimited:
     def __init__(self, text: Text, head: bytes, reading: Reading, memory: int | None) -> None:
         self.text, self.name = text, text.name
         lines = list(islice(io.StringIO(self._decoded(head, lambda: 0), newline="\n"), _TITLE_ROWS + sample_rows(1)))
-        self.separator = _named_separator(reading.separator) or sniff_separator(lines[:60] + lines[60::20])
+        self.separator = _named_separator(reading.separator) or sniff_separator(lines[:40] + lines[40::50])
         width = max(line.count(self.separator) for line in lines) + 1
         check_width(self.name, width if self.separator != " " else max(len(line.split()) for line in lines))
         found = list(
@@ -80,9 +81,9 @@ class _Delimited:
         self.short_header = layout.start if reading.transpose else None
         self.skipped = found[layout.start][0] - 1 if layout.start < len(found) else len(lines)
         self.skipped_bytes = len("".join(lines[: self.skipped]).encode())
-        body = [row for row in rows[layout.start :] if any(row[layout.width > 1 :])]
+        body = [row for row in rows[layout.start :] if any(row)]
         self.sample = tidied(Batch(text_frame(body, layout.width), str), layout.spelling, True).frame
-        self.gaps = sorted({cell for row in body for cell in row if len(cell) < 9 and cell.lower() in GAPS} - {""})
+        self.gaps = _gap_spellings(body)
         # Each column costs Polars a little in every chunk, so wide tables take larger ones.
         wanted = min(max(CHUNK_BYTES, 4000 * layout.width), 2**28, (memory or 2**40) // 24)
         self.size = max(wanted, self.skipped_bytes + 2**16)
@@ -118,7 +119,7 @@ class _Delimited:
         spelling = self.layout.spelling
         # With a decimal comma, Polars would read the 1.234 that means 1234 as a fraction.
         frame = None if spelling.decimal == "," and b"." in chunk else self._parsed(chunk, schema, self.gaps)
-        if frame is None or lone_rows(frame).any():
+        if frame is None or _may_have_blank_rows(frame):
             frame = self._parsed(chunk, dict.fromkeys(schema, pl.String), [])
         if frame is None:
             return tidied(self._cell_by_cell(chunk, before), spelling, last)
@@ -177,14 +178,20 @@ class _Delimited:
         start = 1
         try:
             for row in reader:
-                if whole and reader.line_num > start and len(row) != self.layout.width and "\n" in row[-1]:
+                if whole and reader.line_num > start and any(map(self._swallows_rows, row)):
                     raise csv.Error("a quote is never closed")
-                yield start, [cell.strip() for cell in row]
+                yield start, list(map(str.strip, row))
                 start = reader.line_num + 1
         except csv.Error as error:
             raise InputError(
                 f"{self.name}, line {before() + start}: the line cannot be read ({error}). Check its quotes."
             ) from error
+
+    def _swallows_rows(self, cell: str) -> bool:
+        """Whether a quoted cell runs over lines that look like rows of the table."""
+        cells = cell.split(self.separator)
+        has_numbers = any(self.layout.spelling.read(part)[1] == NUMBER for part in cells[1 : self.layout.width + 1])
+        return "\n" in cell and len(cells) >= self.layout.width and has_numbers
 
     def _decoded(self, chunk: bytes, before: Callable[[], int]) -> str:
         try:
@@ -192,6 +199,18 @@ class _Delimited:
         except UnicodeDecodeError as error:
             line = before() + chunk.count(b"\n", 0, error.start) + 1
             raise self.text.undecodable(f"{self.name}, line {line},") from error
+
+
+def _gap_spellings(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Those that the sample uses. Polars compares every cell with each, so they must be few."""
+    return sorted(_USUAL_GAPS.intersection(chain.from_iterable(rows)))
+
+
+def _may_have_blank_rows(frame: pl.DataFrame) -> bool:
+    """Read as numbers, a blank row cannot be told from one that spells out its gaps."""
+    first = frame.to_series(0)
+    suspects = lone_rows(frame)
+    return bool((suspects if first.dtype == pl.String else suspects & first.is_null().to_numpy()).any())
 
 
 def _named_separator(given: str | None) -> str | None:

@@ -14,7 +14,7 @@ from eigenaxis.matrices.inputs import Size, as_matrix
 from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.table.prepared import Prepared
-from eigenaxis.table.result import TableProjection, TableResult
+from eigenaxis.table.result import TableResult
 from eigenaxis.table.roles import SUPPLEMENTARY
 
 if TYPE_CHECKING:
@@ -51,29 +51,6 @@ class TableFit(TableResult):
 
     def _supplementary(self) -> list[tuple[str, Array]]:
         return [item for item in self.variables.items() if self.recipe.unused.get(item[0]) == SUPPLEMENTARY]
-
-    def project(
-        self,
-        *inputs: Any,
-        memory: Size = None,
-        missing: str | None = None,
-        color: str | None = None,
-        labels: str | None = None,
-        transpose: bool | None = None,
-        sheet: str | int | None = None,
-        separator: str | None = None,
-        decimal: str | None = None,
-        encoding: str | None = None,
-        header: bool | None = None,
-        na_values: Any = None,
-    ) -> TableProjection:
-        """Score new tables. Columns are matched by name, in any order, and the keywords are those of `table.pca`."""
-        table = self.read_new(
-            *inputs, memory=memory, missing=missing, color=color, labels=labels, transpose=transpose, sheet=sheet,
-            separator=separator, decimal=decimal, encoding=encoding, header=header, na_values=na_values,
-        )  # fmt: skip
-        scores = score(self, table.matrix(memory), missing="impute" if table.has_gaps else "error")
-        return table.projection(self, scores, table.gap_changes("estimated from the fitted components"))
 
     def matrix_of(self, data: Any) -> Matrix:
         return data if isinstance(data, Matrix) else self._new_rows(data).matrix(None)
@@ -129,4 +106,4 @@ class TableFit(TableResult):
 
 
 def _is_table(data: Any) -> bool:
-    return isinstance(data, str | dict) or any(hasattr(data, name) for name in ("columns", "__fspath__", "read"))
+    return isinstance(data, str | dict) or any(hasattr(type(data), name) for name in ("columns", "__fspath__", "read"))

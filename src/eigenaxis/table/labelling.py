@@ -21,13 +21,14 @@ def cleaned(column: pl.Series) -> pl.Series:
 
 
 def label_column(columns: Mapping[str, pl.Series], reasons: Mapping[str, str]) -> str | None:
-    """The first column that tells the rows apart, or nearly does. Identifiers come before other text."""
+    """The first column that tells the rows apart, or nearly does. Identifiers lead, unless they only count."""
     ranks = {}
     for name, column in columns.items():
         if reasons.get(name) in (IDENTIFIER, TEXT, DATE):
             cells = cleaned(column.head(_JUDGED_ROWS))
             if (distinct := cells.filter(cells != "").n_unique()) >= 0.9 * len(cells):
-                ranks[name] = (distinct < len(cells), reasons[name] != IDENTIFIER)
+                counts = cells[:3].to_list() in (["0", "1", "2"], ["1", "2", "3"])
+                ranks[name] = (distinct < len(cells), counts, reasons[name] != IDENTIFIER)
     return min(ranks, key=ranks.__getitem__, default=None)
 
 

@@ -19,6 +19,7 @@ Rows = Sequence[Sequence[str]]
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|mean|average|median|sd|std|合計|合计)\W*", re.I)
 _UNIT = re.compile(r"[(\[].*[)\]]")
+_IS_EMPTY = (pl.col("cell").str.strip_chars() == "").fill_null(True)
 _LAST_ROWS = 8
 
 
@@ -78,7 +79,7 @@ def _is_gappy(row: Sequence[str], kinds: Array, columns: Array) -> bool:
 
 
 def _are_units(row: Sequence[str], words: int) -> bool:
-    return words > 1 or not any(row) or any(map(_UNIT.fullmatch, row))
+    return words > 1 or not "".join(row).strip("-–—:") or any(map(_UNIT.fullmatch, row))
 
 
 def _numbers_are_names(values: Array, place: str) -> bool:
@@ -181,5 +182,5 @@ def _is_total(frame: pl.DataFrame, row: int) -> bool:
 
 def _empty(column: pl.Series) -> Array:
     if column.dtype != pl.String:
-        return column.is_null().to_numpy()
-    return (column.str.strip_chars() == "").fill_null(True).to_numpy()
+        return column.is_null().to_numpy() if column.has_nulls() else np.zeros(len(column), bool)
+    return column.to_frame("cell").select(_IS_EMPTY).to_series().to_numpy()

@@ -20,7 +20,8 @@ GAPS = frozenset(
 )
 
 _PLAIN_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("−–’\xa0\u202f\u2009", "--'   ")
-_CURRENCY = r"(?:[$€£¥₹₩]|US\$|R\$|USD|EUR|GBP|CHF)"
+_CURRENCY_CODES = ("US$", "R$", "USD", "EUR", "GBP", "CHF")
+_CURRENCY = f"(?:[$€£¥₹₩]|{'|'.join(map(re.escape, _CURRENCY_CODES))})"
 _WRITTEN = re.compile(
     rf"(?P<sign>[-+]?) ?{_CURRENCY}? ?(?P<inner>[-+]?)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)"
     rf"(?:[eE](?P<exponent>[-+]?\d{{1,4}}))? ?(?:(?P<percent>%)|{_CURRENCY})?(?P<after>-?)"
@@ -31,6 +32,7 @@ _DIGITS = {
 }
 _BOUND = re.compile(r"[<>≤≥~≈]=? ?(?:[-+.,]?\d.*|l?lo[dq])", re.IGNORECASE)
 _LONGEST_NUMBER = 400
+_CLEAR_LEAD = 12
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,11 @@ class Spelling:
 
     def read(self, cell: str) -> tuple[float, int]:
         """A cell's value, NaN unless it is a number, and its kind."""
-        text = cell.translate(_PLAIN_FORMS).strip(" \t\r\n\0\u200b\ufeff\u3000")
+        text = (cell if cell.isascii() else cell.translate(_PLAIN_FORMS)).strip(" \t\r\n\0\u200b\ufeff\u3000")
         if text.lower() in GAPS or text in self.gaps:
             return math.nan, GAP
+        if text[0].isalpha() and not text.startswith(_CURRENCY_CODES):
+            return math.nan, WORD
         by_point, by_comma = _value(text, "."), _value(text, ",")
         if by_point is None and by_comma is None:
             return math.nan, UNCLEAR if _BOUND.fullmatch(text) else WORD
@@ -95,6 +99,8 @@ def decimal_mark(cells: pl.Series) -> str | None:
         text = cell.translate(_PLAIN_FORMS).strip()
         if len(fitting := [mark for mark in _DIGITS if _value(text, mark) is not None]) == 1:
             votes[fitting[0]] += 1
+            if abs(votes["."] - votes[","]) == _CLEAR_LEAD:
+                break
     return None if votes["."] == votes[","] else max(votes, key=votes.__getitem__)
 
 

@@ -32,7 +32,7 @@ def opened(given: Any, reading: Reading, memory: int | None) -> Iterator[Source 
             found = _read_file(path, name, reading, memory, stack)
         if isinstance(found, np.ndarray) and found.dtype.names:
             found = {column: found[column] for column in found.dtype.names}
-        if isinstance(found, dict) or hasattr(found, "columns"):
+        if isinstance(found, dict) or hasattr(type(found), "columns"):
             found = frame_source(found, reading)
         if isinstance(found, Source):
             yield transposed(found, reading) if reading.transpose else found

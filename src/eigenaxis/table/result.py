@@ -8,8 +8,9 @@ import numpy as np
 
 from eigenaxis.api.fit import BY_ROW, Fit
 from eigenaxis.api.projection import Projection
+from eigenaxis.api.scoring import score
 from eigenaxis.errors import InputError
-from eigenaxis.matrices.inputs import Size
+from eigenaxis.matrices.inputs import Size, as_matrix
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import parse_size
 from eigenaxis.table.prepared import Prepared, prepare_new, stacked
@@ -39,6 +40,35 @@ class TableResult(Fit):
     @property
     def report_subject(self) -> str:
         return self.recipe.source
+
+    def project(
+        self,
+        *inputs: Any,
+        memory: Size = None,
+        device: str | None = None,
+        scheduler: Any = None,
+        missing: str | None = None,
+        color: str | None = None,
+        labels: str | None = None,
+        transpose: bool | None = None,
+        sheet: str | int | None = None,
+        separator: str | None = None,
+        decimal: str | None = None,
+        encoding: str | None = None,
+        header: bool | None = None,
+        na_values: Any = None,
+    ) -> "TableProjection":
+        """Score new tables. Columns are matched by name, in any order, and the keywords are those of `table.pca`."""
+        table = self.read_new(
+            *inputs, memory=memory, missing=missing, color=color, labels=labels, transpose=transpose, sheet=sheet,
+            separator=separator, decimal=decimal, encoding=encoding, header=header, na_values=na_values,
+        )  # fmt: skip
+        scores = self.scores_of(table, memory, device, scheduler)
+        return table.projection(self, scores, table.gap_changes("estimated from the fitted components"))
+
+    def scores_of(self, table: Prepared, memory: Size, device: str | None, scheduler: Any) -> Any:
+        matrix = as_matrix(table.matrix(memory), device=device, scheduler=scheduler)
+        return score(self, matrix, missing="impute" if table.has_gaps else "error")
 
     def read_new(
         self,

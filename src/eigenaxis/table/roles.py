@@ -154,7 +154,7 @@ def read_columns(columns: Sequence[pl.Series], spelling: Spelling) -> tuple[Arra
     texts = [position for position, column in enumerate(columns) if column.dtype == pl.String]
     typed = [position for position, column in enumerate(columns) if column.dtype.is_numeric()]
     if texts:
-        found = spelling.read_all(pl.concat([columns[position] for position in texts]))
+        found = spelling.read_all(pl.concat([columns[position] for position in texts], rechunk=True))
         values[texts], kinds[texts] = (array.reshape(len(texts), height) for array in found)
     for position in typed:
         values[position] = columns[position].cast(pl.Float64).to_numpy()

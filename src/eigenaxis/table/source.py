@@ -74,7 +74,7 @@ class Source:
 
 def sample_rows(width: int) -> int:
     """How many rows to judge a table of that width by."""
-    return min(1000, max(20, 50_000 // max(width, 1)))
+    return min(1000, max(12, 20_000 // max(width, 1)))
 
 
 def check_width(name: str, width: int) -> None:
@@ -87,5 +87,10 @@ def check_width(name: str, width: int) -> None:
 def text_frame(rows: Sequence[Sequence[str]], width: int) -> pl.DataFrame:
     """Rows of cells, cut or padded to `width`."""
     padded = [row if len(row) == width else [*row[:width], *[""] * (width - len(row))] for row in rows]
+    names = list(map(str, range(width)))
+    if 0 < len(rows) < width:  # Each Series has a fixed cost, so the fewer are made.
+        return pl.DataFrame([pl.Series(str(at), row, pl.String) for at, row in enumerate(padded)]).transpose(
+            column_names=names
+        )
     columns = zip(*padded, strict=True) if padded else [()] * width
-    return pl.DataFrame([pl.Series(str(position), cells, pl.String) for position, cells in enumerate(columns)])
+    return pl.DataFrame([pl.Series(name, cells, pl.String) for name, cells in zip(names, columns, strict=True)])

@@ -13,16 +13,13 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
-
 from eigenaxis.errors import InputError
+from eigenaxis.runtime.text import encoding_of
 
 HEAD_BYTES = 2**22
 LONGEST_LINE = 2**25
 _LONGEST_QUOTE = 1000
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
-# Given every encoding, the library takes cp1252 for cp1250.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
 
 
 @contextmanager
@@ -49,21 +46,13 @@ class Text:
             head = file.read(HEAD_BYTES)
             if rest := file.readline(LONGEST_LINE):
                 head += rest + bytes(-len(rest) % 4)  # A line of UTF-16 or UTF-32 ends after its newline byte.
+        encoding = encoding or encoding_of(head, name, "Name its encoding with --encoding, or export it as CSV.")
         try:
-            self.encoding = codecs.lookup(encoding or self._encoding_of(head)).name
+            self.encoding = codecs.lookup(encoding).name
             "".encode(self.encoding)
         except LookupError as error:
             raise InputError(f"--encoding is {encoding!r}. Give a name such as utf-8, cp1251 or shift_jis.") from error
         self._ready = self.encoding == "utf-8" and b"\n" in head
-
-    def _encoding_of(self, head: bytes) -> str:
-        match = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=100).best()
-        if match is None:
-            raise InputError(
-                f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252, nor a known kind of table. "
-                "Name its encoding with --encoding, or export it as CSV."
-            )
-        return match.encoding
 
     def chunks(self, size: int) -> Iterator[tuple[bytes, bool]]:
         """About `size` bytes at a time, ending outside quotes, each with whether it is the last."""

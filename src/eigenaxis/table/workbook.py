@@ -14,6 +14,7 @@ from eigenaxis.errors import InputError
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.memory import format_size
 from eigenaxis.table.grids import check_cells, grid_source
+from eigenaxis.table.numbers import decimal_mark
 from eigenaxis.table.source import Reading, Source
 
 MOST_BYTES = 2 * 10**9
@@ -25,13 +26,13 @@ def workbook_source(path: Path, name: str, reading: Reading) -> Source:
         _check_size(path, name)
         book = fastexcel.read_excel(path.read_bytes())
         sheet = _named_sheet(book, name, reading.sheet) if reading.sheet is not None else _sheet_with_table(book, name)
-        grid, offset = _grid(book, sheet, reading)
+        grid, decimal = _grid(book, sheet, reading.decimal)
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         cause = str(error).splitlines()[0]
         raise InputError(
             f"{name} is not a workbook that can be read ({cause}). Save it again as xlsx or CSV."
         ) from error
-    source = grid_source(name, grid, reading, lambda row: f"sheet {sheet!r}, row {offset + row + 1}")
+    source = grid_source(name, grid, replace(reading, decimal=decimal), lambda row: f"sheet {sheet!r}, row {row + 1}")
     if reading.sheet is None and (others := [other for other in book.sheet_names if other != sheet]):
         source.changes.insert(0, Change.of("skipped", len(others), "sheets", f"the table is in {sheet!r}", others))
     return replace(source, details={"sheet": sheet})
@@ -75,24 +76,23 @@ def _sheet_with_table(book: Any, name: str) -> str:
     return (tables or book.sheet_names)[0]
 
 
-def _grid(book: Any, title: str, reading: Reading) -> tuple[pl.DataFrame, int]:
-    """The sheet as text, and the number of rows above it."""
+def _grid(book: Any, title: str, decimal: str | None) -> tuple[pl.DataFrame, str | None]:
+    """The sheet as text, and the decimal mark that its numbers are written with."""
 
     def load(dtype: str) -> pl.DataFrame:
         sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes=dtype)
-        return pl.DataFrame(sheet) if sheet.width else pl.DataFrame()
+        return pl.DataFrame(sheet) if sheet.width else pl.DataFrame({"": []}, {"": pl.String})
 
     # As text, the library rounds numbers; as numbers, it loses text and turns dates into day counts.
-    texts, numbers = load("string"), load("float")
-    columns = []
-    for position, (text, number) in enumerate(zip(texts, numbers, strict=True)):
-        exact = number.cast(pl.String).str.strip_suffix(".0")
-        if reading.decimal == ",":
-            exact = exact.str.replace(".", ",", literal=True)
-        is_number = (
-            text.cast(pl.Float64, strict=False).is_not_null() & number.is_not_null() & ~text.str.contains(r"^0\d")
-        )
-        columns.append(
-            exact.zip_with(is_number.fill_null(False), text.str.strip_suffix(" 00:00:00")).alias(str(position))
-        )
-    return pl.DataFrame(columns), 0
+    grid = load("string")
+    texts, numbers = pl.concat(grid.get_columns()), pl.concat(load("float").get_columns()).cast(pl.Float64)
+    exact, written = numbers.cast(pl.String).str.strip_suffix(".0"), texts.cast(pl.Float64, strict=False)
+    decimal = decimal or decimal_mark(texts.filter(texts.str.contains(",", literal=True)))
+    if decimal == ",":
+        # Here the text 3.273 is not the number 3.273. Only true numbers can be read as truth values.
+        is_true_number = pl.concat(load("boolean").get_columns()).is_not_null()
+        texts = exact.str.replace(".", ",", literal=True).zip_with(is_true_number & written.is_not_null(), texts)
+    else:
+        texts = exact.zip_with((written != numbers).fill_null(False), texts)
+    texts, height = texts.str.strip_suffix(" 00:00:00"), grid.height
+    return pl.DataFrame([texts.slice(at * height, height).alias(str(at)) for at in range(grid.width)]), decimal
