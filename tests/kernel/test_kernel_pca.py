@@ -142,6 +142,13 @@ def test_clusters_far_apart_in_units_of_the_width():
     assert_components(estimator, estimator.fit_transform(X), np.exp(-cdist(X, X, "sqeuclidean") / 3))
 
 
+@pytest.mark.parametrize("name", ["rbf", "laplacian"])
+def test_integers_beyond_float64(name):
+    X = np.random.default_rng(0).integers(0, 9, (90, 2))
+    near, far = (ea.KernelPCA(3, kernel=name, gamma="auto").fit_transform(X + offset) for offset in (0, 17 * 10**17))
+    np.testing.assert_allclose(far, near, atol=1e-9)
+
+
 def test_very_wide_kernel_keeps_its_digits():
     X = decaying(300, 3)
     estimator = ea.KernelPCA(3, kernel="rbf", gamma=1e-13)
@@ -333,6 +340,7 @@ def test_tensors_come_back_as_tensors():
         ({"kernel": "rbf"}, [[0, 1], [2, np.nan]], "NaN at row 1, column 1"),
         ({"kernel": "poly", "degree": 400}, 100 * np.eye(3), "NaN or infinite"),
         ({"kernel": "poly", "degree": 0.5}, [[9.0, 0], [-9, 0]], "whole degree"),
+        ({"kernel": "poly"}, 1e30 * np.eye(3), "Scale the data"),
         ({"kernel": "precomputed"}, np.ones((3, 2)), "square"),
         ({"kernel": "precomputed"}, np.tril(np.ones((4, 4))), "not symmetric"),
         ({"kernel": "precomputed", "rank": 2}, np.eye(3), "Leave out the rank"),

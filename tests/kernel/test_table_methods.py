@@ -1,3 +1,4 @@
+import contextlib
 import json
 from pathlib import Path
 
@@ -147,3 +148,33 @@ def test_what_holds_only_for_pca_is_refused(method):
 def test_refusals(cli, tmp_path, options, message):
     rings(60).to_csv(path := tmp_path / "rings.csv", index=False)
     assert message in cli("table", path, *options.split(), "-o", tmp_path / "fit", status=2)
+
+
+def saved_rows():
+    """The table behind the kept model files. It is a formula, so that no library's generator can change it."""
+    t = np.arange(120)
+    wave, saw = np.sin(0.37 * t), (0.093 * t) % 1
+    return pd.DataFrame({"a": 2 * wave + saw + 10, "b": wave - 3 * saw}), np.column_stack([wave, saw])
+
+
+def test_kept_kernel_model_opens():
+    frame, _ = saved_rows()
+    expected = KernelPCA(3, kernel="rbf", gamma=0.5).fit_transform(standardised(frame))
+    np.testing.assert_allclose(ea.load(MODELS / "table.kernel.npz").project(frame).scores, expected, atol=1e-8)
+
+
+def test_kept_ica_model_opens():
+    frame, sources = saved_rows()
+    found = ea.load(MODELS / "table.ica.npz").project(frame).scores
+    np.testing.assert_allclose(np.abs(found), np.abs(standardised(pd.DataFrame(sources))), atol=0.06)
+
+
+@pytest.mark.parametrize("kind", ["table.kernel", "table.ica"])
+def test_model_with_any_array_cut_short_is_refused_or_harmless(kind, tmp_path):
+    frame, _ = saved_rows()
+    expected = ea.load(MODELS / f"{kind}.npz").project(frame).scores
+    arrays = dict(np.load(MODELS / f"{kind}.npz"))
+    for name in [name for name in arrays if not name.startswith("model.")]:
+        np.savez(tmp_path / "cut.npz", **arrays | {name: arrays[name][..., :-1]})
+        with contextlib.suppress(ea.InputError):
+            np.testing.assert_array_equal(ea.load(tmp_path / "cut.npz").project(frame).scores, expected, name)

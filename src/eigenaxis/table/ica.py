@@ -17,7 +17,7 @@ from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.methods.ica.fitting import Search, independent_components
 from eigenaxis.methods.ica.model import Separation, patterns, sources_of
 from eigenaxis.model.changes import Change
-from eigenaxis.runtime.arrays import Array, column_norms
+from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import parse_size
 from eigenaxis.table.derived import DerivedFit, linear_fit, refuse_options
 from eigenaxis.table.prepared import Prepared
@@ -68,11 +68,14 @@ class IcaFit(DerivedFit):
 
     @property
     def variance(self) -> Array:
-        return column_norms(self.loading_array) ** 2
+        return self.variance_ratio * self.total_variance
 
     @property
     def variance_ratio(self) -> Array:
-        return self.model.variance_ratio[: self.n_components] @ self.separation.mixing**2
+        """The variance of all the sources together, shared out in proportion to what each adds alone."""
+        principal = self.model.variance_ratio[: self.n_components]
+        alone = principal @ self.separation.mixing**2
+        return alone * (principal.sum() / alone.sum())
 
     @property
     def score_deviations(self) -> Array:
@@ -134,7 +137,7 @@ class IcaFit(DerivedFit):
             *super().report_methods(),
             f"The table was whitened by its first {self.n_components} principal components. {self.describe_solver()}",
             "Sources have unit variance, and are ordered by the variance that they add to the columns. Chance "
-            "correlations between them are kept, so their shares need not add up exactly.",
+            "correlations between them are kept, so their shares are scaled to add up to the total.",
         ]
 
     def report_sections(self) -> list["Section"]:

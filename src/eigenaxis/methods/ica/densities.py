@@ -10,6 +10,7 @@
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ SHAPES = [
     (LINE, SOFT, CUBE),
     (LINE, SOFT, SHARP, CUBE),
 ]
+_USED = np.array([[term in (ONE, *shape, *skew) for term in range(6)] for shape in SHAPES for skew in ((), (SKEW,))])
 # A term must gain this much over the number of samples, which is more than it gains by chance.
 PENALTIES = np.array([0, 0, 0, 30, 15, 15])
 # Keeps the score finite for a source of few distinct values.
@@ -87,7 +89,7 @@ def _gram(signals: Signals, unmixing: Array, sharpness: Array) -> Array:
 
 def _best_shapes(gram: Array, slopes: Array, samples: int) -> Array:
     """Each source's best coefficients among those of true densities. With others the likelihood has no maximum."""
-    used = np.array([np.isin(range(6), [ONE, *shape, *skew]) for shape in SHAPES for skew in ((), (SKEW,))])[:, None]
+    used = _USED[:, None]
     ridged = gram * (1 + RIDGE * np.eye(6))
     systems = np.where(used[..., None] & used[..., None, :], ridged, np.eye(6))
     fits = np.linalg.solve(systems, (slopes * used)[..., None])[..., 0]
@@ -100,6 +102,7 @@ def _best_shapes(gram: Array, slopes: Array, samples: int) -> Array:
     return fits[gains.argmax(axis=0), np.arange(len(gram))]
 
 
+@cache
 def _gaussian_variances() -> Array:
     """The variances of f' − y·f for tanh and tanh², less what standardising y removes."""
     y, weights = np.polynomial.hermite_e.hermegauss(60)

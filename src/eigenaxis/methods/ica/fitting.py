@@ -19,6 +19,7 @@ from eigenaxis.runtime.arrays import FLOAT32, FLOAT64, Array, column_norms
 from eigenaxis.runtime.memory import format_size
 
 ALGORITHMS = ("auto", "picard", "parallel", "deflation")
+MOST_SOURCES = 1000
 # FastICA finds the neighbourhood of the solution in this many steps, or has stalled.
 OPENING_STEPS = 40
 # A sample of this many rows a source is enough for that.
@@ -80,6 +81,8 @@ def ordered(found: Separation, shapes: Array) -> Separation:
 def separate(rows: Array, search: Search, factors: Array | None = None) -> Separation:
     """Unmix `rows`, which are white once their columns are multiplied by `factors`."""
     place, (length, count) = place_for(search.device), rows.shape
+    if count > MOST_SOURCES:
+        raise InputError(f"The data has {count:,} components to unmix, and ICA takes {MOST_SOURCES:,}. Ask for fewer.")
     # Sampling error dwarfs float32's rounding.
     precision = FLOAT32 if search.tol >= 1e-6 and place.exact_float32 and not callable(search.fun) else FLOAT64
     needed = precision.itemsize * rows.size

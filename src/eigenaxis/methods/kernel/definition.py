@@ -65,9 +65,11 @@ class Kernel:
             rest.data[np.isin(rest.indices, self.filled)] = 0
             rest.eliminate_zeros()
         dense = rows if isinstance(rows, np.ndarray) else rows.astype(np.float64).toarray()
-        return np.subtract(
-            dense, self.shift if shifted and self.shift is not None else 0.0, dtype=np.float64, order="C"
-        ), rest
+        if self.shift is None or not (shifted or is_long_integer(dense)):
+            return np.array(dense, np.float64, order="C"), rest
+        if is_long_integer(dense):  # It may not fit a float64, but its upper and lower bits each do.
+            return np.ascontiguousarray((dense - (dense & 2047) - self.shift) + (dense & 2047)), rest
+        return np.subtract(dense, self.shift, dtype=np.float64, order="C"), rest
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -108,6 +110,10 @@ class Kernel:
                     ", or give a small whole degree." * (self.name == "poly") or "."
                 )
             raise InputError(f"The {self.name} kernel is NaN or infinite on this data. {remedy}")
+
+
+def is_long_integer(rows: Any) -> bool:
+    return bool(rows.dtype.kind in "iu" and rows.dtype.itemsize == 8)
 
 
 def row_sizes(dense: Array, rest: Any, power: int) -> Array:

@@ -75,6 +75,11 @@ def _wants_whole(size: int, count: int, tolerance: Tolerance, place: Place, memo
     )
 
 
+def _block(size: int, count: int) -> int | None:
+    """Products with a matrix that stays in cache cost less than keeping a wide block orthogonal."""
+    return 4 if size < LEAST_MIXED and count < 4 else None
+
+
 def _room(rows: Any, count: int, whole: bool, place: Place, memory: int | None) -> int:
     """Bytes for kept tiles: most of what the budget leaves after the solver's own needs."""
     size = rows.shape[0]
@@ -141,7 +146,8 @@ class _Search:
         if not (isinstance(matrix, ComputedMatrix) and matrix.size >= LEAST_MIXED and matrix.place.exact_float32):
             return None
         cheap = matrix.pair_cost <= 400 or (matrix.pair_cost < np.inf and matrix.strip_bytes[-1] > matrix.room)
-        if not (cheap and 1e-20 < matrix.norm < 1e20 and matrix.rounding_growth < 100):
+        resolved = matrix.rounding_growth * matrix.norm < 1000 * matrix.centred_norm
+        if not (cheap and resolved and 1e-20 < matrix.norm < 1e20):
             return None
         try:
             single = ComputedMatrix(tiles_for(matrix.kernel, matrix.place, FLOAT32), matrix.rows, matrix.room)
@@ -158,7 +164,14 @@ class _Search:
         self.attempts.append(f"krylov in {matrix.precision.name}")
         # The matrix's rounding is a bound for the worst case. Iteration can go on well below it.
         floor = matrix.rounding / (64 if matrix.precision == FLOAT64 else 512)
-        operator = Operator(apply, matrix.size, rounding=floor, seconds=matrix.size**2 * 1e-9, start=start)
+        operator = Operator(
+            apply,
+            matrix.size,
+            rounding=floor,
+            seconds=matrix.size**2 * 1e-9,
+            start=start,
+            block=_block(matrix.size, self.count),
+        )
         return _certain(krylov(operator, self.count, self.tolerance, np.random.default_rng(self.seed)), matrix.rounding)
 
     def _checked(self, pairs: Eigenpairs) -> _Found:

@@ -28,14 +28,14 @@ class KernelMatrix(ABC):
         self.lengths = [span.stop - span.start for span in self.spans]
         self.strip_bytes = np.cumsum([precision.itemsize * (span.stop - span.start) * span.stop for span in self.spans])
         self.room, self.passes = room, 0
-        self.kept: dict[int, list[Any]] = {}
+        self.kept: dict[int, list[tuple[slice, Any]]] = {}
         self.diagonal = np.zeros(size)
 
     @abstractmethod
     def _tile(self, i: int, j: int, out: Any) -> Any:
         """Tile (i, j), in `out` or elsewhere."""
 
-    def _strip(self, i: int) -> Iterator[Any]:
+    def _strip(self, i: int) -> Iterator[tuple[slice, Any]]:
         if i in self.kept:
             yield from self.kept[i]
             return
@@ -45,10 +45,8 @@ class KernelMatrix(ABC):
         tiles = []
         for j, span in enumerate(self.spans[: i + 1]):
             out = space[height * span.start if keep else 0 :][: height * self.lengths[j]]
-            tiles.append(self._tile(i, j, out.reshape(height, self.lengths[j])))
+            tiles.append((span, self._tile(i, j, out.reshape(height, self.lengths[j]))))
             yield tiles[-1]
-            if not keep:
-                tiles.clear()
         if keep:
             self.kept[i] = tiles
 
@@ -62,7 +60,7 @@ class KernelMatrix(ABC):
             part = place.empty((spans[i].stop, thin.shape[1]), self.precision)
             own = part[spans[i]]
             own[...] = 0
-            for span, tile in zip(spans, self._strip(i), strict=False):
+            for span, tile in self._strip(i):
                 own += place.thin_product(tile, vectors[span])
                 if span is not spans[i]:
                     place.thin_product(tile.T, vectors[spans[i]], part[span])
@@ -83,7 +81,7 @@ class KernelMatrix(ABC):
         self.passes += 1
 
         def copy(i: int) -> None:
-            for span, tile in zip(self.spans, self._strip(i), strict=False):
+            for span, tile in self._strip(i):
                 values = self.place.get(tile)
                 self.kernel.refuse_nonfinite(values)
                 whole[span, self.spans[i]], whole[self.spans[i], span] = values.T, values
@@ -97,6 +95,10 @@ class KernelMatrix(ABC):
         """‖K‖_F, estimated from the matrix of some of the points."""
         self.kernel.refuse_nonfinite(sample)
         peak = float(np.abs(sample).max())
+        if peak and not 1e-140 < peak < 1e140:
+            raise InputError(
+                f"The kernel has values of size {peak:.0e}, whose squares float64 cannot hold. Scale the data."
+            )
         return peak and self.size * peak * math.sqrt(np.mean((sample.astype(np.float64) / peak) ** 2))
 
 
@@ -107,7 +109,10 @@ class ComputedMatrix(KernelMatrix):
         with np.errstate(all="ignore"):
             self.points = [tiles.points(rows[span]) for span in self.spans]
             sample = tiles.points(rows[:: self.size // SAMPLE + 1])
-            self.norm = self._norm_from(self.place.get(tiles.between(sample, sample)))
+            values = self.place.get(tiles.between(sample, sample))
+        self.norm = self._norm_from(values)
+        values = values - values.mean(axis=0)
+        self.centred_norm = self.size * float(values.std(axis=1).mean())
         self.pair_cost, self.rounding_growth = tiles.pair_cost(sample), tiles.rounding_growth(sample)
         self.rounding = 8 * EPS[self.precision] * self.rounding_growth * self.norm
 

@@ -52,8 +52,10 @@ class Expansion:
         terms, outputs = self.coefficients.shape
         if self.offset.shape != (outputs,) or (self.basis and self.basis.rows.shape != (terms, self.basis.width)):
             raise ValueError("the points, coefficients and offset of a kernel expansion differ in size")
-        if self.basis:
-            self.kernel.split(self.basis.rows[:1])  # Raises if the kernel was fitted to other columns.
+        if self.basis and self.kernel.name != "callable":
+            columns = np.arange(self.basis.width)[slice(None) if self.kernel.filled is None else self.kernel.filled]
+            if np.shape(self.kernel.shift) != columns.shape:  # type: ignore[arg-type]
+                raise ValueError("the kernel was fitted to other columns")
 
     def at(self, place: Place, rows: Any) -> Array:
         if self.basis is None:

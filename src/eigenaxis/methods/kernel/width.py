@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.errors import InputError
-from eigenaxis.methods.kernel.definition import STATIONARY, row_sizes
+from eigenaxis.methods.kernel.definition import STATIONARY, is_long_integer, row_sizes
 from eigenaxis.runtime.arrays import spans_of
 
 WIDTH_RULES = {"auto": 0.25, "median": 0.5}
@@ -25,9 +25,10 @@ def choose_gamma(name: str, rows: Any, rule: str) -> float:
         first, second = np.random.default_rng(0).integers(size, size=(2, PAIRS))
     if name not in STATIONARY:
         first = np.concatenate([first, second])
-    sizes = []
+    sizes, exact = [], np.int64 if is_long_integer(rows) else np.float64
     for span in spans_of(len(first), max(1, 2**20 * size // max(rows.size, 1))):
-        gaps = rows[first[span]].astype(np.float64) - (rows[second[span]] if name in STATIONARY else 0)
+        gaps = rows[first[span]].astype(exact)
+        gaps = (gaps - rows[second[span]].astype(exact) if name in STATIONARY else gaps).astype(np.float64, copy=False)
         parts = (gaps, None) if isinstance(gaps, np.ndarray) else (np.zeros((gaps.shape[0], 0)), gaps)
         with np.errstate(all="ignore"):
             sizes.append(row_sizes(*parts, 1 if name == "laplacian" else 2))
