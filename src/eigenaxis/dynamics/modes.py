@@ -10,7 +10,10 @@ from eigenaxis.api.fit import Fit
 from eigenaxis.dynamics.frames import Frames
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.matrix import Matrix
+from eigenaxis.matrices.view import Preparation
+from eigenaxis.methods.pca import decompose
 from eigenaxis.runtime.arrays import EPS, Array
+from eigenaxis.solvers.eigenpairs import Tolerance
 
 
 class StillError(InputError):
@@ -18,6 +21,9 @@ class StillError(InputError):
 
 
 def most_modes(frames: Frames) -> int:
+    if frames.shape[0] < 2:
+        name = frames.pieces[0][0].name
+        raise StillError(f"Only 1 frame of {name} is used, but motion needs at least 2. Give a trajectory of more.")
     return min(frames.shape[0] - 1, frames.features.freedom)
 
 
@@ -33,18 +39,28 @@ def null_variance(frames: Frames, weights: Array | None) -> float:
 
 def real_modes(frames: Frames, matrix: Matrix, wanted: Any, weights: Array | None, **options: Any) -> Fit:
     """`matrix` holds the rows of `frames`. A count is cut to the modes that there are."""
-    name = frames.pieces[0][0].name
-    if frames.shape[0] < 2:
-        raise StillError(f"Only 1 frame of {name} is used, but motion needs at least 2. Give a trajectory after it.")
+    most = most_modes(frames)
     if isinstance(wanted, Integral) and not isinstance(wanted, bool):
-        wanted = min(int(wanted), most_modes(frames))
+        wanted = min(int(wanted), most)
     fit = functions.pca(matrix, wanted, column_weights=weights, **options)
-    real = min(int(np.count_nonzero(fit.variance > null_variance(frames, weights))), most_modes(frames))
-    if real == fit.n_components:
-        return fit
-    if not real:
+    real = min(_real_count(frames, fit.variance, weights), most)
+    return fit if real == fit.n_components else functions.pca(matrix, real, column_weights=weights, **options)
+
+
+def real_axes(frames: Frames, matrix: Matrix, count: int | None, weights: Array | None) -> tuple[Array, Array]:
+    """The axes and variances of `count` modes, or of all, without scores."""
+    wanted = min(count or matrix.shape[1], most_modes(frames))
+    # The small modes of a whole spectrum are beyond float32, and a tighter tolerance saves that attempt.
+    tolerance = Tolerance(1e-4 if count else 1e-5)
+    model, _ = decompose(matrix, wanted, Preparation(column_weights=weights), tolerance, scores=False)
+    real = _real_count(frames, model.variance, weights)
+    return model.axes[:, :real], model.variance[:real]
+
+
+def _real_count(frames: Frames, variances: Array, weights: Array | None) -> int:
+    if len(variances) and variances[0] <= null_variance(frames, weights):
         raise StillError(
-            f"Nothing moves in {name} once its frames are superposed: they all have one shape. "
+            f"Nothing moves in {frames.pieces[0][0].name} once its frames are superposed: they all have one shape. "
             "Give other frames, or select other atoms."
         )
-    return functions.pca(matrix, real, column_weights=weights, **options)
+    return int(np.count_nonzero(variances > null_variance(frames, weights)))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from eigenaxis.api.projection import Projection
 from eigenaxis.dynamics import measures
 from eigenaxis.dynamics.frames import Frames
-from eigenaxis.dynamics.modes import StillError, real_modes
+from eigenaxis.dynamics.modes import StillError, real_axes
 from eigenaxis.dynamics.timeline import Timeline
 from eigenaxis.matrices.matrix import Matrix
 
@@ -35,9 +35,9 @@ class TrajectoryProjection(Projection):
 
     def _compared(self, n_modes: int) -> dict[str, Any]:
         model = self.fit.model
-        theirs = real_modes(self.frames, self.rows, min(n_modes, model.n_components), model.column_weights).model
-        count = theirs.n_components
-        return {"rmsip": measures.rmsip(model.axes[:, :count], theirs.axes), "rmsip_modes": count}
+        theirs, _ = real_axes(self.frames, self.rows, min(n_modes, model.n_components), model.column_weights)
+        count = theirs.shape[1]
+        return {"rmsip": measures.rmsip(model.axes[:, :count], theirs), "rmsip_modes": count}
 
     def summary(self) -> dict[str, Any]:
         if "rmsip" not in self.details and len(self.scores) > 2 and self.fit.n_components:

@@ -12,7 +12,7 @@ from eigenaxis.dynamics import measures, thermodynamics
 from eigenaxis.dynamics.comparison import RunComparison, compare_runs
 from eigenaxis.dynamics.features import Features
 from eigenaxis.dynamics.frames import Frames
-from eigenaxis.dynamics.modes import StillError, most_modes, real_modes
+from eigenaxis.dynamics.modes import StillError, real_axes
 from eigenaxis.dynamics.projection import TrajectoryProjection
 from eigenaxis.dynamics.selection import Selection
 from eigenaxis.dynamics.system import System, open_inputs
@@ -173,8 +173,7 @@ class TrajectoryFit(Fit):
         elif moved or (count is None and not complete):
             frames = other.frames.with_features(self.features) if moved else other.frames
             rows = frames.load() if moved else other.rows
-            again = real_modes(frames, rows, count or most_modes(frames), other.model.column_weights)
-            return again.model.loadings, again.variance
+            return real_axes(frames, rows, count, other.model.column_weights)
         axes = other.model.loadings[:, :count]
         return self._turned(other, axes) if moved else axes, other.variance[:count]
 
