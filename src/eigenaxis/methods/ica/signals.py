@@ -23,7 +23,7 @@ class Signals:
         """`factors` multiply the columns of `rows`."""
         self.place, self.precision, self.xp = place, precision, place.xp
         self.length, self.width = rows.shape
-        spans = spans_of(self.length, max(512, place.tile_side**2 // 8 // self.width))
+        spans = spans_of(self.length, max(512, place.tile_side**2 // 4 // self.width))
         space = place.empty((rows.size,), precision)
         self.tiles = [space[self.width * span.start : self.width * span.stop].reshape(self.width, -1) for span in spans]
         self.tasks = spans_of(len(spans), TASK_TILES)

@@ -68,7 +68,9 @@ def _whole_bytes(size: int) -> int:
 
 
 def _wants_whole(size: int, count: int, tolerance: Tolerance, place: Place, memory: int | None) -> bool:
-    if size < 256 or 2 * basis_size(count, block_size(count)) > size:
+    if _block(size, count):
+        return size < 350
+    if 2 * basis_size(count, block_size(count)) > size:
         return True
     return top_seconds(size, count, tolerance) >= eigh_seconds(size, count) and _whole_bytes(size) <= place.budget(
         memory
@@ -77,7 +79,7 @@ def _wants_whole(size: int, count: int, tolerance: Tolerance, place: Place, memo
 
 def _block(size: int, count: int) -> int | None:
     """Products with a matrix that stays in cache cost less than keeping a wide block orthogonal."""
-    return 4 if size < LEAST_MIXED and count < 4 else None
+    return None if size >= LEAST_MIXED or count > 16 else 4 if count <= 4 else 8
 
 
 def _room(rows: Any, count: int, whole: bool, place: Place, memory: int | None) -> int:
