@@ -4,17 +4,20 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine, weighted
+from eigenaxis.matrices.ahead import read_ahead
 from eigenaxis.matrices.block import Block, DenseBlock
 from eigenaxis.matrices.disk.pages import drop_pages, scratch_array, store
+from eigenaxis.matrices.moments import Moments
+from eigenaxis.matrices.tasks import SlabTask
 from eigenaxis.runtime.arrays import EPS64, Array, DType, even_spans, float_type, spans_of
-from eigenaxis.runtime.memory import budget
+from eigenaxis.runtime.memory import budget, trim_heap
 from eigenaxis.runtime.progress import track
 from eigenaxis.runtime.threads import ordered_map, thread_count
 
@@ -25,6 +28,8 @@ MIN_WORKSPACE = 256 * 10**6
 # Below this many values, handing work to another thread costs more than it saves.
 POOL_THRESHOLD = 2**19
 SLAB_VALUES = 2**25
+# Means, scales, norms and the like.
+COLUMN_BYTES = 128
 
 # Rough seconds on one core. Only their ratios matter, to the rule that picks a solver.
 SECONDS_PER_BYTE = 6e-11
@@ -44,6 +49,8 @@ class Matrix(ABC):
     """The direction in which slabs are cheap to take."""
     memory: int | None = None
     """The user's budget in bytes."""
+    reads_ahead: bool = False
+    """Whether one thread takes the slabs, ahead of the workers. Else each worker takes its own."""
     placed: bool = False
     """Whether it computes on a device or on Dask."""
     row_labels: Sequence[Any] | Array | None = None
@@ -125,6 +132,10 @@ class Matrix(ABC):
         products = length * width * precision.itemsize * (SECONDS_PER_BYTE + width * SECONDS_PER_FLOP_BYTE)
         return products + self.cut_seconds(axis)
 
+    def gram_bytes(self, axis: int, precision: DType) -> int:
+        """The least memory in which that Gram matrix can be summed."""
+        return ((24 if self.budgeted else 12) + precision.itemsize) * self.shape[1 - axis] ** 2
+
     def cut_seconds(self, axis: int) -> float:
         """Estimated extra cost of taking slabs along `axis`."""
         return 0.0 if axis == self.axis else len(self.spans(axis)) * self.values_held() * 2e-9
@@ -141,6 +152,10 @@ class Matrix(ABC):
         """About `count` slabs. A storage that has a grain overrides this."""
         return even_spans(self.shape[axis], count)
 
+    def _held(self, result_bytes: int) -> int:
+        """What a pass holds beside its slabs: the total, the result being made, and vectors for the columns."""
+        return 5 * result_bytes // 2 + (COLUMN_BYTES * self.shape[1] if self.budgeted else 0)
+
     def spans(self, axis: int, result_bytes: int = 0, line_output: int = 0) -> list[slice]:
         """Slabs of equal size, the same number for each worker, that together fit the workspace.
 
@@ -150,9 +165,8 @@ class Matrix(ABC):
         if values < POOL_THRESHOLD and not self.memory:
             return [slice(0, length)]
         workers = self.workers(result_bytes)
-        # Slabs get a third of the workspace, or less where their results and the total crowd them.
-        room = min(self.workspace // 3, max(self.workspace * 7 // 8 - 5 * result_bytes // 2, self.workspace // 16))
-        rounds = -(-length * (self.line_bytes(axis) + line_output * self.budgeted) // room)
+        room = min(self.workspace // 3, max(self.workspace * 3 // 4 - self._held(result_bytes), self.workspace // 10))
+        rounds = -(-length * (self.line_bytes(axis) + line_output) // room)
         if workers > 1 or result_bytes < self.workspace // 8:
             rounds = max(rounds, -(-values // (workers * self.slab_values(axis))))
         return self.cut(axis, workers * max(1, int(rounds)))
@@ -164,8 +178,15 @@ class Matrix(ABC):
         spans = self.spans(axis, result_bytes, line_output)
         if len(spans) == 1:
             return iter([task(self.block(axis, spans[0]), spans[0])])
-        results = ordered_map(lambda span: task(self.block(axis, span), span), spans, self.workers(result_bytes))
-        return track(results, step, len(spans))
+        tight = self.budgeted and self._held(result_bytes) > max(self.workspace // 4, 2**22)
+
+        def run(slab: tuple[Block | None, slice]) -> Result:
+            if tight:
+                trim_heap()
+            return task(slab[0] or self.block(axis, slab[1]), slab[1])
+
+        slabs = read_ahead(partial(self.block, axis), spans) if self.reads_ahead else ((None, span) for span in spans)
+        return track(ordered_map(run, slabs, self.workers(result_bytes)), step, len(spans))
 
     def reduce(
         self,
@@ -184,21 +205,26 @@ class Matrix(ABC):
             del result  # Else it would be held while the next is made.
         return total
 
+    def covariance(self, raw: Affine) -> Moments:
+        """The column moments and the centred Gram matrix, in one pass."""
+        task = SlabTask(lambda block, cut: block.moments(cut, True), ROWS, raw)
+        return self.reduce(ROWS, task, "Covariance", 8 * self.shape[1] ** 2, Moments.merge)
+
+    def gram(self, axis: int, affine: Affine) -> Array:
+        """AᵀA for axis 0 and AAᵀ for axis 1."""
+        task = SlabTask(lambda block, cut: block.gram(cut), axis, affine)
+        return self.reduce(axis, task, "Gram matrix", 8 * self.shape[1 - axis] ** 2)
+
     def times(self, axis: int, affine: Affine, thin: Array, step: str) -> Array:
         """A·thin for axis 0 and Aᵀ·thin for axis 1, from slabs in the cheap direction."""
-        native = self.axis
-        if axis != native:
-            return self.reduce(
-                native,
-                lambda block, span: block.transpose_times(affine.cut(native, span), thin[span]),
-                step,
-                8 * self.shape[axis] * thin.shape[1],
-            )
-        product = np.empty((self.shape[axis], thin.shape[1]), affine.precision)
-        for span, part in self.map(
-            native, lambda block, span: (span, block.times(affine.cut(native, span), thin)), step, 0, 16 * thin.shape[1]
-        ):
-            product[span] = part
+        if axis != self.axis:
+            task = SlabTask(lambda block, cut, part: block.transpose_times(cut, part), self.axis, affine, (thin,))
+            return self.reduce(self.axis, task, step, 8 * self.shape[axis] * thin.shape[1])
+        task = SlabTask(lambda block, cut: block.times(cut, thin), axis, affine)
+        product, done = np.empty((self.shape[axis], thin.shape[1]), affine.precision), 0
+        for part in self.map(axis, task, step, line_output=16 * thin.shape[1]):
+            product[done : done + len(part)] = part
+            done += len(part)
         return product
 
     def empty_scores(self, count: int) -> Array:
@@ -215,15 +241,17 @@ class Matrix(ABC):
             total = DenseBlock(product).gram(Affine(product.dtype, rows=affine.rows)) if gram else None
             return product.astype(float_type(self.dtype), copy=False), total
         scores = self.empty_scores(axes.shape[1])
+        in_place = scores.dtype == affine.precision and scores.base is None
 
         def fill(block: Block, span: slice) -> Any:
-            in_place = scores.dtype == affine.precision and scores.base is None
-            product, part = slab_scores(affine, axes, gram, block, span, scores[span] if in_place else None)
+            product, part = slab_scores(axes, gram, block, affine.cut(ROWS, span), scores[span] if in_place else None)
             if not in_place:
                 store(scores[span], product)
             return part
 
-        total = self.reduce(ROWS, fill, "Scores", 8 * axes.shape[1] ** 2 * gram, line_output=12 * axes.shape[1])
+        total = self.reduce(
+            ROWS, fill, "Scores", 8 * axes.shape[1] ** 2 * gram, line_output=0 if in_place else 12 * axes.shape[1]
+        )
         return scores, total if gram else None
 
     def rotate(self, scores: Any, rotation: Array) -> Any:
@@ -255,12 +283,10 @@ class Matrix(ABC):
             raise nonfinite_error(_named(row, self.row_labels), _named(column, self.column_labels), value)
 
 
-def slab_scores(
-    affine: Affine, axes: Array, gram: bool, block: Block, span: slice, out: Array | None = None
-) -> tuple[Array, Any]:
+def slab_scores(axes: Array, gram: bool, block: Block, affine: Affine, out: Array | None = None) -> tuple[Array, Any]:
     """The scores of a slab of rows, and their weighted Gram matrix or else 0."""
     product = block.times(affine if affine.rows is None else replace(affine, rows=None), axes, out)
-    return product, DenseBlock(product).gram(Affine(product.dtype, rows=affine.cut(ROWS, span).rows)) if gram else 0
+    return product, DenseBlock(product).gram(Affine(product.dtype, rows=affine.rows)) if gram else 0
 
 
 def nonfinite_error(row: str, column: str, value: float) -> InputError:

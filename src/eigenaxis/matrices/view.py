@@ -11,6 +11,7 @@ from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine
 from eigenaxis.matrices.block import stack_triangles
 from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.matrices.moments import SAFE_SQUARES, Moments, offset_columns, side_by_side
+from eigenaxis.matrices.tasks import SlabTask
 from eigenaxis.runtime.arrays import EPS, FLOAT32, FLOAT64, Array, DType, add_outer
 
 
@@ -84,19 +85,11 @@ class View:
         self.passes += 1
         matrix = self.matrix
         if gram:
-            return matrix.reduce(
-                ROWS,
-                lambda block, span: block.moments(raw.cut(ROWS, span), True),
-                "Covariance",
-                8 * matrix.shape[1] ** 2,
-                Moments.merge,
-            )
-        exact, axis = replace(raw, precision=FLOAT64), matrix.axis
-        if axis == COLUMNS:
-            return side_by_side(
-                list(matrix.map(axis, lambda block, span: block.moments(exact.cut(axis, span)), "Means"))
-            )
-        return matrix.reduce(axis, lambda block, span: block.moments(exact.cut(axis, span)), "Means", 0, Moments.merge)
+            return matrix.covariance(raw)
+        task = SlabTask(lambda block, cut: block.moments(cut), matrix.axis, replace(raw, precision=FLOAT64))
+        if matrix.axis == COLUMNS:
+            return side_by_side(list(matrix.map(COLUMNS, task, "Means")))
+        return matrix.reduce(ROWS, task, "Means", 0, Moments.merge)
 
     def _units(self) -> Array:
         """Powers of two that bring each column's largest value near 1."""
@@ -162,12 +155,10 @@ class Side:
 
     def gram(self) -> Array:
         """MᵀM in float64. It is kept, and must not be changed."""
-        view, axis, affine = self.view, self.axis, self.view.affine
+        view, axis = self.view, self.axis
         if axis not in view.grams:
             view.passes += 1
-            view.grams[axis] = view.matrix.reduce(
-                axis, lambda block, span: block.gram(affine.cut(axis, span)), "Gram matrix", 8 * self.width**2
-            )
+            view.grams[axis] = view.matrix.gram(axis, view.affine)
         return view.grams[axis] if self.kept is None else view.grams[axis][np.ix_(self.kept, self.kept)]
 
     def times(self, vectors: Array) -> Array:
@@ -182,26 +173,22 @@ class Side:
         step = f"Pass {self.view.passes}"
         if axis == matrix.axis:
             thin = self.widen(vectors)
-            product = matrix.reduce(
-                axis, lambda block, span: block.normal(affine.cut(axis, span), thin), step, thin.nbytes
-            )
+            task = SlabTask(lambda block, cut: block.normal(cut, thin), axis, affine)
+            product = matrix.reduce(axis, task, step, thin.nbytes)
         else:
             product = matrix.times(1 - axis, affine, self.times(vectors), step).astype(np.float64, copy=False)
         return product if self.kept is None else product[self.kept]
 
     def triangle(self) -> Array:
         """R of M = QR."""
-        axis, affine = self.axis, self.view.affine
         self.view.passes += 1
-        factor = self.view.matrix.reduce(
-            axis, lambda block, span: block.triangle(affine.cut(axis, span)), "QR", 32 * self.width**2, stack_triangles
-        )
+        task = SlabTask(lambda block, cut: block.triangle(cut), self.axis, self.view.affine)
+        factor = self.view.matrix.reduce(self.axis, task, "QR", 32 * self.width**2, stack_triangles)
         return factor if self.kept is None else factor[:, self.kept]
 
     def squares_outside(self, vectors: Array) -> float:
         """‖M − M·V·Vᵀ‖² for orthonormal V, summed directly in float64."""
         axis, affine, basis = self.axis, replace(self.view.affine, precision=FLOAT64), self.widen(vectors)
         self.view.passes += 1
-        return self.view.matrix.reduce(
-            axis, lambda block, span: float(block.distances(affine.cut(axis, span), basis).sum()), "Residual"
-        )
+        task = SlabTask(lambda block, cut: float(block.distances(cut, basis).sum()), axis, affine)
+        return self.view.matrix.reduce(axis, task, "Residual")

@@ -1,6 +1,8 @@
 """Memory budgets."""
 
+import ctypes
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -55,6 +57,12 @@ def cgroup_room(root: Path) -> Iterator[int]:
             except (OSError, ValueError):
                 continue  # A container does not show this level, or its limit is "max".
             yield allowed - sum(int(used.get(key, 0)) for key in keys)
+
+
+def trim_heap() -> None:
+    """Hand freed memory back to the system. glibc keeps it for each thread, which can double a tight budget."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def budget(memory: int | None) -> int:

@@ -9,7 +9,9 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
+from dask.blockwise import optimize_blockwise
 from dask.core import flatten
+from dask.task_spec import TaskRef
 
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine
@@ -18,6 +20,7 @@ from eigenaxis.matrices.cluster.graph import Pass, Slabs
 from eigenaxis.matrices.cluster.matrix import SECONDS_PER_SENT_BYTE, ClusterMatrix
 from eigenaxis.matrices.inputs import as_matrix, check_layout
 from eigenaxis.matrices.matrix import nonfinite_error, slab_scores
+from eigenaxis.matrices.tasks import SlabTask
 from eigenaxis.runtime.arrays import Array, DType, even_spans, float_type
 
 # Chunks that already span one direction are used as they are, unless the other is this many times longer.
@@ -61,7 +64,9 @@ class DaskMatrix(ClusterMatrix):
                 ]
                 array = array.map_blocks(_sliceable, meta=array._meta)
                 array = array.rechunk({axis: tuple(along), 1 - axis: -1}, method="tasks")
-            (self._lined[axis],) = dask.optimize(array)
+            # dask.optimize would fuse more, but it lets go of the futures of a persisted array.
+            fused = optimize_blockwise(array.dask, keys=list(flatten(array.__dask_keys__())))
+            self._lined[axis] = da.Array(fused, array.name, array.chunks, meta=array._meta)
         return self._lined[axis]
 
     def spans(self, axis: int, result_bytes: int = 0, line_output: int = 0) -> list[slice]:
@@ -73,7 +78,7 @@ class DaskMatrix(ClusterMatrix):
             pair for pair in zip(spans, flatten(array.__dask_keys__()), strict=True) if pair[0].stop > pair[0].start
         ]
         opener = partial(_open, axis, self.shape[1 - axis], self.device, self.memory)
-        return Slabs([span for span, _ in filled], [key for _, key in filled], opener, array)
+        return Slabs([span for span, _ in filled], [TaskRef(key) for _, key in filled], opener, array)
 
     def slabs(self, axis: int) -> Slabs:
         array = self._in_lines(axis)
@@ -100,15 +105,17 @@ class DaskMatrix(ClusterMatrix):
             scores, total = super().project(affine, axes, gram)
             super().check_scores(scores)
             return da.from_array(scores, chunks=(self.array.chunks[ROWS], -1), name=False), total
-        total = self.reduce(ROWS, partial(_score_gram, affine, axes), "Checking scores") if gram else None
+        check = SlabTask(lambda block, cut: slab_scores(axes, True, block, cut)[1], ROWS, affine)
+        total = self.reduce(ROWS, check, "Checking scores") if gram else None
         dtype, slabs = float_type(self.dtype), self._slabs_of(self._in_lines(ROWS), ROWS)
-        lazy = Pass(slabs, partial(_scores, replace(affine, rows=None), axes, dtype), "Scores")
+        task = SlabTask(partial(_scores, axes, dtype), ROWS, replace(affine, rows=None), (range(self.shape[0]),))
+        lazy = Pass(slabs, task, "Scores")
         chunks = tuple(span.stop - span.start for span in slabs.spans), (axes.shape[1],)
         return da.Array(lazy.graph(), lazy.name, chunks, meta=np.empty((0, 0), dtype)), total
 
     def rotate(self, scores: Any, rotation: Array) -> Any:
         chunks = scores.chunks[ROWS], (rotation.shape[1],)
-        return scores.map_blocks(partial(_rotated, rotation.astype(scores.dtype)), chunks=chunks, meta=scores._meta)
+        return scores.map_blocks(np.matmul, rotation.astype(scores.dtype), chunks=chunks, meta=scores._meta)
 
     def check_scores(self, scores: Any) -> None:
         """Lazy scores check their own rows, when they are computed."""
@@ -133,19 +140,11 @@ def _open(axis: int, width: int, device: Any, memory: int | None, chunk: Any, sp
     return matrix.block(axis, slice(0, length))
 
 
-def _scores(affine: Affine, axes: Array, dtype: DType, block: Block, span: slice) -> Array:
+def _scores(axes: Array, dtype: DType, block: Block, affine: Affine, rows: range) -> Array:
     product = block.times(affine, axes)
     if not np.isfinite(product[:, :1]).all() and (found := block.first_nonfinite()):
-        raise nonfinite_error(str(span.start + found[0]), str(found[1]), found[2])
+        raise nonfinite_error(str(rows[found[0]]), str(found[1]), found[2])
     return product.astype(dtype, copy=False)
-
-
-def _score_gram(affine: Affine, axes: Array, block: Block, span: slice) -> Array:
-    return slab_scores(affine, axes, True, block, span)[1]
-
-
-def _rotated(rotation: Array, scores: Array) -> Array:
-    return scores @ rotation
 
 
 def dask_matrix(data: Any, scheduler: Any, device: Any) -> DaskMatrix:

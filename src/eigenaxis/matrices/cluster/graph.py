@@ -12,9 +12,12 @@ import dask
 import numpy as np
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import DataNode, TaskRef
+from dask.task_spec import Task as Node
 
 from eigenaxis.matrices.block import Block
 from eigenaxis.matrices.matrix import Task
+from eigenaxis.matrices.tasks import SlabTask
 from eigenaxis.runtime.progress import report, track, watched
 from eigenaxis.runtime.threads import threads
 
@@ -27,7 +30,7 @@ Opener = Callable[[Any, slice], Block]
 
 @dataclass(frozen=True)
 class Slabs:
-    """For each span, a chunk: the key of one in `array`, a future, or None. `open` makes it a block on a worker."""
+    """For each span, a chunk: a reference to one of `array`, a future, or None. `open` makes it a block on a worker."""
 
     spans: list[slice]
     chunks: Sequence[Any]
@@ -35,18 +38,10 @@ class Slabs:
     array: Any = None
 
 
-@dataclass(frozen=True)
-class _Job:
-    """All that the slabs of a pass share. As one node of the graph, it travels to each worker once."""
-
-    open: Opener
-    task: Task[Any]
-
-
-def _run(job: _Job, chunk: Any, start: int, stop: int) -> Any:
+def _run(opener: Opener, chunk: Any, start: int, stop: int, work: Callable[..., Any], *arguments: Any) -> Any:
     # Dask gives each core a task. NaN and overflow are found in the moments, where they get a message.
     with threads(1), np.errstate(all="ignore"):
-        return job.task(job.open(chunk, slice(start, stop)), slice(start, stop))
+        return work(opener(chunk, slice(start, stop)), *arguments)
 
 
 def _combine(combine: Callable[[Any, Any], Any], *parts: Any) -> Any:
@@ -66,19 +61,28 @@ class Pass:
         self.step, self.array, self.token = step, slabs.array, uuid4().hex
         # Dask learns how long tasks take by their name, so all passes of a kind share one.
         self.name = f"pca_{re.sub('[^a-z]', '', step.lower())}-{self.token}"
-        job = f"pca_job-{self.token}"
         self.keys: list[Any] = [(self.name, index, 0) for index in range(len(slabs.spans))]
-        self.layer: dict[Any, Any] = {job: _Job(slabs.open, task)}
+        self.layer: dict[Any, Any] = {}
+        # A shared node goes to each worker once, but draws chunks to where it is. So what is small is not shared.
+        opener = self._shared("source", slabs.open) if slabs.chunks[0] is None else slabs.open
+        work = task.work if isinstance(task, SlabTask) else self._shared("task", task)
         for key, chunk, span in zip(self.keys, slabs.chunks, slabs.spans, strict=True):
-            self.layer[key] = (_run, job, chunk, span.start, span.stop)
+            arguments = task.arguments(span) if isinstance(task, SlabTask) else (span,)
+            self.layer[key] = Node(key, _run, opener, chunk, span.start, span.stop, work, *arguments)
         self.marked = self.keys
+
+    def _shared(self, name: str, value: Any) -> TaskRef:
+        key = f"pca_{name}-{self.token}"
+        self.layer[key] = DataNode(key, value)
+        return TaskRef(key)
 
     def combined(self, combine: Callable[[Any, Any], Any]) -> "Pass":
         while len(self.keys) > 1:
             self.marked = self.keys if len(self.marked) > PROGRESS_MARKS else self.marked
             groups = [self.keys[start : start + FAN_IN] for start in range(0, len(self.keys), FAN_IN)]
             self.keys = [(f"pca_sum-{self.token}", len(self.layer) + index) for index in range(len(groups))]
-            self.layer.update((key, (_combine, combine, *group)) for key, group in zip(self.keys, groups, strict=True))
+            for key, group in zip(self.keys, groups, strict=True):
+                self.layer[key] = Node(key, _combine, combine, *map(TaskRef, group))
         return self
 
     def graph(self) -> HighLevelGraph:
@@ -87,7 +91,8 @@ class Pass:
     def compute(self, client: Any) -> list[Any]:
         """The results, from `client` or else from the scheduler that Dask is set to use."""
         marks = [(f"pca_mark-{self.token}", index) for index in range(len(self.marked) if watched() else 0)]
-        self.layer.update((mark, (_mark, key)) for mark, key in zip(marks, self.marked, strict=False))
+        for mark, key in zip(marks, self.marked, strict=False):
+            self.layer[mark] = Node(mark, _mark, TaskRef(key))
         graph = self.graph()
         wanted = [Delayed(key, graph, layer=self.name) for key in (*self.keys, *marks)]
         results = self._locally(wanted, set(marks)) if client is None else self._remotely(client, wanted)

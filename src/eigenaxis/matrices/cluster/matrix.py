@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from functools import cached_property, partial
+from itertools import cycle
 from typing import Any
 
 from eigenaxis.errors import InputError
@@ -15,6 +16,7 @@ from eigenaxis.matrices.cluster.graph import Pass, Slabs
 from eigenaxis.matrices.disk.pages import store
 from eigenaxis.matrices.matrix import Matrix, Result, Task, slab_scores
 from eigenaxis.matrices.placed import Placed
+from eigenaxis.matrices.tasks import SlabTask
 from eigenaxis.runtime.arrays import Array, DType
 from eigenaxis.runtime.extras import require
 from eigenaxis.runtime.threads import thread_count
@@ -127,9 +129,16 @@ class SentMatrix(ClusterMatrix, Placed):
         if self.source.portable:
             return Slabs(spans, [None] * len(spans), partial(_read, self.source, axis))
         if axis not in self._sent:
-            chunks = [self.client.scatter([self.source.block(axis, span)], hash=False)[0] for span in spans]
+            workers = cycle(name for name, count in self.client.nthreads().items() for _ in range(count))
+            chunks = [self._send(self.source.block(axis, span), next(workers, None)) for span in spans]
             self._sent[axis] = Slabs(spans, chunks, _received)
         return self._sent[axis]
+
+    def _send(self, block: Block, worker: str | None) -> Any:
+        try:
+            return self.client.scatter([block], workers=worker and [worker], hash=False)[0]
+        except OSError as error:  # That worker has just gone.
+            raise CancelledError from error
 
     def release(self) -> None:
         self._sent = {}
@@ -139,7 +148,7 @@ class SentMatrix(ClusterMatrix, Placed):
         if self.axis == COLUMNS:
             return super().project(affine, axes, gram)
         scores, total = self.empty_scores(axes.shape[1]), 0
-        parts = self.map(ROWS, partial(slab_scores, affine, axes, gram), "Scores")
+        parts = self.map(ROWS, SlabTask(partial(slab_scores, axes, gram), ROWS, affine), "Scores")
         for span, (product, part) in zip(self.spans(ROWS), parts, strict=True):
             store(scores[span], product)
             total += part

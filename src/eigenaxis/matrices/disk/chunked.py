@@ -9,15 +9,11 @@ import numpy as np
 
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import COLUMNS, ROWS
-from eigenaxis.matrices.ahead import read_ahead
 from eigenaxis.matrices.block import Block, DenseBlock
 from eigenaxis.matrices.disk.mapped import MappedMatrix
 from eigenaxis.matrices.disk.pages import memmap_of, scratch_array, store
 from eigenaxis.matrices.disk.stored import StoredMatrix
-from eigenaxis.matrices.matrix import Result, Task
 from eigenaxis.runtime.arrays import Array, DType, even_spans
-from eigenaxis.runtime.progress import track
-from eigenaxis.runtime.threads import ordered_map
 
 
 class ChunkedMatrix(StoredMatrix):
@@ -27,6 +23,7 @@ class ChunkedMatrix(StoredMatrix):
     time, into a temporary file, and its slabs are taken from there.
     """
 
+    reads_ahead = True
     name: str
     """The file, for messages."""
 
@@ -57,13 +54,6 @@ class ChunkedMatrix(StoredMatrix):
             parts = even_spans(length, -(-length // most)) if self._too_large(axis, band) else [slice(0, length)]
             spans += [slice(band.start + part.start, band.start + part.stop) for part in parts]
         return spans
-
-    def map(
-        self, axis: int, task: Task[Result], step: str, result_bytes: int = 0, line_output: int = 0
-    ) -> Iterator[Result]:
-        spans = self.spans(axis, result_bytes, line_output)
-        slabs = read_ahead(lambda span: self.block(axis, span), spans)
-        return track(ordered_map(lambda slab: task(*slab), slabs, self.workers(result_bytes)), step, len(spans))
 
     def native_block(self, span: slice) -> Block:
         return self._slab(self.axis, span)

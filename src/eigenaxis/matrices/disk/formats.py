@@ -13,6 +13,9 @@ from eigenaxis.runtime.threads import thread_count
 
 # A contiguous dataset can be cut anywhere. Cuts this far apart keep reads efficient and the list of edges short.
 CONTIGUOUS_VALUES = 2**12
+BATCH_ROWS = 2**16
+# Each of Arrow's threads keeps a heap of its own, which a small budget has no room for.
+THREAD_HEAP_BYTES = 2**26
 
 
 class ZarrMatrix(ChunkedMatrix):
@@ -102,14 +105,18 @@ class ParquetMatrix(ChunkedMatrix):
         import pyarrow.parquet
 
         edges, names = self.edges[0], self.names[columns]
-        with pyarrow.parquet.ParquetFile(self.name, metadata=self.metadata, pre_buffer=False) as file:
-            for band in range(np.searchsorted(edges, rows.start, "right") - 1, np.searchsorted(edges, rows.stop)):
-                start, stop = max(rows.start, edges[band]), min(rows.stop, edges[band + 1])
-                table = file.read_row_group(self.groups[band], names, use_threads=thread_count() > 1)
-                table = table.slice(start - edges[band], stop - start)
-                for position, name in enumerate(names):
-                    parts = [_numbers(part) for part in table.column(name).chunks]
-                    np.concatenate(parts, out=out[start - rows.start : stop - rows.start, position], casting="unsafe")
+        first, last = np.searchsorted(edges, rows.start, "right") - 1, np.searchsorted(edges, rows.stop)
+        threaded = thread_count() > 1 and self.workspace >= THREAD_HEAP_BYTES * pyarrow.cpu_count()
+        options = {"metadata": self.metadata, "pre_buffer": False, "buffer_size": 2**16}
+        with pyarrow.parquet.ParquetFile(self.name, **options) as file:
+            row = edges[first] - rows.start
+            for batch in file.iter_batches(BATCH_ROWS, self.groups[first:last].tolist(), names, threaded):
+                wanted = batch[max(-row, 0) : len(out) - row]
+                for position, name in enumerate(names if len(wanted) else ()):
+                    out[max(row, 0) : max(row, 0) + len(wanted), position] = _numbers(wanted.column(name))
+                if (row := row + len(batch)) >= len(out):
+                    return
+        raise ValueError("it has fewer rows than its footer says")
 
 
 def _numbers(column: Any) -> Array:

@@ -114,7 +114,7 @@ class UploadedMatrix(DeviceMatrix, Placed):
     def spans(self, axis: int, result_bytes: int = 0, line_output: int = 0) -> list[slice]:
         # One slab is in work, one waits and one is being read, on the host as on the device.
         on_device = self._value_bytes * self.values_held() / min(SLAB_BYTES, self.room // 8)
-        on_host = 4 * self.shape[axis] * self.line_bytes(axis) / self.workspace
+        on_host = 4 * self.shape[axis] * (self.line_bytes(axis) + line_output) / self.workspace
         return self.cut(axis, 1 + int(max(on_device, on_host)))
 
     def slabs(self, axis: int) -> Iterator[tuple[TensorBlock, slice]]:
