@@ -50,7 +50,7 @@ def gaps(_):
 def rotation(_):
     from statsmodels.multivariate.factor_rotation import rotate_factors
 
-    fit = ea.pca(factors(np.random.default_rng(0), 200, 20_000, 10), 10, scale=True)
+    fit = ea.pca(factors(np.random.default_rng(0), 200, 1000, 10), 10, scale=True)
     loadings = fit.loadings / np.linalg.norm(fit.loadings, axis=1, keepdims=True)
     best = ((loadings @ varimax(loadings)) ** 2).var(axis=0).sum()
     return Case(
@@ -72,7 +72,7 @@ def significance(n, p, k):
 WORKLOADS = [
     Workload("metabolites", "154 x 52 with 419 gaps", metabolites, 1),
     Workload("gaps", "20,000 x 100 with 10% gaps", gaps),
-    Workload("varimax", "20,000 x 10 loadings", rotation),
+    Workload("varimax", "1,000 x 10 loadings", rotation),
     significance(2000, 50, 10),
     significance(100_000, 300, 20),
     significance(500, 100_000, 20),

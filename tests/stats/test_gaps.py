@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -121,6 +123,7 @@ def test_new_rows_are_placed_by_least_squares(share):
     np.testing.assert_allclose(fit.transform(Y), expected, atol=1e-9)
     np.testing.assert_allclose(fit.transform(Y[:1], whiten=True), expected[:1] / np.sqrt(fit.variance), atol=1e-9)
     np.testing.assert_allclose(fit.diagnose(Y).q, np.nansum((rows - expected @ fit.loadings.T) ** 2, axis=1))
+    assert fit.project(Y).changes[0].count == np.isnan(Y).sum()
 
 
 def test_a_fit_of_all_components_gives_its_scores_back(tmp_path):
@@ -162,3 +165,11 @@ def test_bad_values_are_named():
     for call in (fit.transform, lambda data: ea.pca(data, missing="impute")):
         with pytest.raises(ea.InputError, match=r"infinity at row 4 .*column 2"):
             call(frame)
+
+
+def test_kept_model_file_opens():
+    fit = ea.load(Path(__file__).parents[1] / "models/pca.imputed.npz")
+    row = [11.99761094202792, 10.359261457271243, 10.057376330455753, 10.99831284978433, 11.34084120157036, np.nan]
+    expected = [-0.225602, 1.992354, -0.260516, 0.152986, -0.522195, -0.149837]
+    np.testing.assert_allclose(fit.transform([row])[0], expected, atol=1e-6)
+    assert fit.significance().n_significant == 3

@@ -84,9 +84,16 @@ def test_default_is_right_where_noise_is_unequal(rng):
         assert sum(ea.pca(draw(), "auto", scale=scale).n_components == 3 for _ in range(40)) >= 37
 
 
-def test_a_loud_column_does_not_hide_what_follows(rng):
-    X = spiked(rng, 500, 30, (20, 10))
-    X[:, 0] = 100 * rng.standard_normal(500)
+def test_a_constant_column_changes_nothing(rng):
+    X = np.column_stack([spiked(rng, 200, 12, (20, 10)), np.full(200, 20240116)]).astype(np.float32)
+    assert ea.pca(X, "auto").n_components == 2
+
+
+@pytest.mark.parametrize("loudness", [100, 1e6])
+@pytest.mark.parametrize("p", [30, 100])
+def test_a_loud_column_does_not_hide_what_follows(rng, loudness, p):
+    X = spiked(rng, 500, p, (20, 10))
+    X[:, 0] = loudness * rng.standard_normal(500)
     assert ea.pca(X, "auto").n_components == 3
 
 

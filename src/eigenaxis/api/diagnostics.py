@@ -1,6 +1,6 @@
 """What stands behind a fit's `bootstrap`, `diagnose` and `rotate`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -83,11 +83,12 @@ def rotate(fit: "Fit", method: str, asked: int | None, normalize: bool) -> Rotat
         asked = min(max(_model_size(fit), 2), int(np.count_nonzero(fit.singular_values))) or None
     count = _real_count(fit, asked, "rotated")
     deviations = fit.model.deviations[:count]
-    rotation = rotate_loadings(fit.model.axes[:, :count] * deviations, method, normalize)
-    weights = np.linalg.inv(rotation.matrix).T / deviations[:, None]
+    shares = rotate_loadings(fit.model.axes[:, :count] * np.sqrt(fit.variance_ratio[:count]), method, normalize)
+    loadings = (fit.model.axes[:, :count] * deviations) @ shares.matrix
+    weights = np.linalg.inv(shares.matrix).T / deviations[:, None]
     return RotatedFit(
-        **vars(rotation),
-        variance_ratio=rotation.variance / fit.total_variance,
+        **vars(replace(shares, loadings=loadings, variance=shares.variance * fit.total_variance)),
+        variance_ratio=shares.variance,
         names=component_names(count, "RC"),
         scores=None if fit.score_array is None else (fitted_scores(fit)[:, :count] @ weights).astype(fit.model.dtype),
         weights=weights,

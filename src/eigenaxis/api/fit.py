@@ -2,7 +2,7 @@
 
 import dataclasses
 import typing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -11,7 +11,7 @@ import numpy as np
 from eigenaxis.api.inquiries import Inquiries
 from eigenaxis.api.labels import component_names, label_array, matching_columns, pandas_frame
 from eigenaxis.api.projection import Projection
-from eigenaxis.api.scoring import score
+from eigenaxis.api.scoring import gap_changes, score
 from eigenaxis.api.summary import describe, summarize
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.devices import held_like, to_host
@@ -180,7 +180,8 @@ class Fit(Inquiries):
         """Prepare new input as the fitted input was, and score it. Each field takes its own kinds of input."""
         (data,) = inputs
         matrix = as_matrix(self.matrix_of(data), memory=memory)
-        return Projection(fit=self, scores=score(self, matrix), row_labels=matrix.row_labels)
+        scores = score(self, matrix)
+        return Projection(fit=self, scores=scores, row_labels=matrix.row_labels, changes=gap_changes(self, matrix))
 
     def matrix_of(self, data: Any) -> Matrix:
         """New rows in the fitted columns. A field prepares its own kinds of input here."""
@@ -225,6 +226,9 @@ class Fit(Inquiries):
         parts = {
             f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.metadata.get("saved") not in left_out
         }
+        if not with_rows:
+            rows = f"{self.row_noun}s"
+            parts["changes"] = [replace(item, names=()) if item.what.endswith(rows) else item for item in self.changes]
         labels = {name: label_array(parts[name]) for name in ("row_labels", "column_labels") if name in parts}
         write_model(path, self.kind, parts | labels)
 

@@ -9,6 +9,7 @@ from eigenaxis.matrices.devices import to_host
 from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.methods.residuals import residual_norms
 from eigenaxis.runtime.arrays import EPS, Array
+from eigenaxis.significance.evidence import stored_shares
 
 if TYPE_CHECKING:
     from eigenaxis.api.fit import Fit
@@ -43,6 +44,9 @@ def _reread(fit: "Fit", scores: Array | None, purpose: str, remedy: str) -> tupl
         norms, total = residual_norms(model, matrix, scores), model.total_norm or 1.0
         with np.errstate(all="ignore"):
             found = fitted_weights(fit, len(scores)) @ (norms / total) ** 2
-        if abs(found - (model.residual_norm / total) ** 2) <= 3 * model.accuracy.tolerance + 100 * EPS[model.dtype]:
+        # Null components hold the input's rounding, which the recorded residual leaves out.
+        nulls = (2 * matrix.rounding) ** 2 * stored_shares(model).sum()
+        slack = 3 * model.accuracy.tolerance + 100 * EPS[model.dtype] + nulls
+        if abs(found - (model.residual_norm / total) ** 2) <= slack:
             return matrix, norms
     raise InputError(f"{purpose}: the data or its scores have changed since the fit. {remedy}.")

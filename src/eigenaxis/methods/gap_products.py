@@ -43,7 +43,7 @@ class GapReader:
         return np.linalg.qr(basis * roots)[0] / np.where(roots > 0, roots, np.inf)
 
     def distance(self, first: LowRank, second: LowRank) -> float:
-        """The weighted ‖L₁R₁ᵀ − L₂R₂ᵀ‖², through the triangle of the short factors: nothing is squared before it cancels."""
+        """The weighted ‖L₁R₁ᵀ − L₂R₂ᵀ‖², by QR of the short factors, so that nothing is squared before it cancels."""
         short, rank = np.hstack([first.factors[self.short], second.factors[self.short]]), first.factors[0].shape[1]
         if self.short == ROWS and self.weights is not None:
             short *= np.sqrt(self.weights)[:, None]

@@ -11,7 +11,7 @@ from eigenaxis.runtime.arrays import Array, column_norms, spans_of
 
 ROTATIONS = ("varimax", "promax")
 PROMAX_POWER = 4
-MAX_STEPS = 100_000
+PLAIN_STEPS, MAX_STEPS = 100, 50_000
 # A row this much shorter than the longest has no direction worth the equal say that normalising would give it.
 NEGLIGIBLE_ROW = 1e-7
 
@@ -47,20 +47,18 @@ def rotate_loadings(loadings: Array, method: str = "varimax", normalize: bool = 
     loadings = np.asarray(loadings, np.float64)
     if loadings.ndim != 2 or not loadings.size or not np.isfinite(loadings).all() or not loadings.any(axis=0).all():
         raise InputError("These loadings cannot be rotated. Give a matrix of finite numbers with no column of zeros.")
-    unit = np.abs(loadings).max()
-    small = loadings / unit
-    matrix = varimax(small, normalize)
+    matrix = varimax(loadings, normalize)
     correlation = np.eye(len(matrix))
     if method == "promax":
-        oblique = _promax(small @ matrix)
+        oblique = _promax(loadings @ matrix)
         matrix, correlation = matrix @ oblique, np.linalg.inv(oblique.T @ oblique)
-    turned = small @ matrix
+    turned = loadings @ matrix
     variance = (correlation * (turned.T @ turned)).sum(axis=0)
     # Equal variances keep their order, whatever the rounding.
     order = np.argsort(-np.round(variance / variance.max(), 8), kind="stable")
     change = (np.eye(len(matrix)) * axis_signs(turned))[:, order]
     matrix = matrix @ change
-    return Rotation(method, loadings @ matrix, matrix, variance[order] * unit**2, change.T @ correlation @ change)
+    return Rotation(method, loadings @ matrix, matrix, variance[order], change.T @ correlation @ change)
 
 
 def varimax(loadings: Array, normalize: bool = True) -> Array:
@@ -69,22 +67,34 @@ def varimax(loadings: Array, normalize: bool = True) -> Array:
     kept = norms > NEGLIGIBLE_ROW * norms.max()
     rows = loadings[kept] / norms[kept, None] if normalize else loadings / norms.max()
     moments, second = _moments(rows), rows.T @ rows
-    rotation, last = np.eye(rows.shape[1]), -np.inf
-    for _ in range(MAX_STEPS):
+    rotation = last_turn = identity = np.eye(rows.shape[1])
+    last_value, last_gain, streak = -np.inf, np.inf, 0
+    for step in range(MAX_STEPS):
         cubes, squares = moments(rotation)
         gram = rotation.T @ second @ rotation
         sums = gram.diagonal()
         cubes = cubes - gram * sums / len(rows)
         squares = squares - (np.outer(sums, sums) + 2 * gram**2) / (3 * len(rows))
-        gain, turn = _best_pair(cubes, squares)
-        if gain <= 1e-20 * sums @ sums / len(rows):
+        (gain, turn), value, size = _best_pair(cubes, squares), cubes.trace(), sums @ sums / len(rows)
+        if gain <= 1e-19 * size:
             return rotation
         # The usual step turns all axes at once, but it stalls on symmetric loadings and can swing back and forth.
-        if (value := cubes.trace()) - last > gain / 100:
-            left, _, right = np.linalg.svd(cubes)
-            turn = left @ right
-        rotation, last = rotation @ turn, max(value, last)
+        # Where rounding hides the rise of the criterion, progress shows in what is left to gain.
+        if value - last_value > gain / 100 if gain > 1e-13 * size else gain < last_gain:
+            turn = _nearest_rotation(cubes)
+            # Momentum comes in late, so that the climb ends on the summit that the plain steps lead to.
+            streak += step > PLAIN_STEPS
+            if streak:
+                turn = _nearest_rotation(turn + streak / (streak + 3) * (last_turn - identity))
+        else:
+            streak = 0
+        rotation, last_turn, last_value, last_gain = rotation @ turn, turn, value, gain
     raise ConvergenceError(f"Varimax did not settle in {MAX_STEPS:,} steps. Rotate fewer components.")
+
+
+def _nearest_rotation(matrix: Array) -> Array:
+    left, _, right = np.linalg.svd(matrix)
+    return left @ right
 
 
 def _best_pair(cubes: Array, squares: Array) -> tuple[float, Array]:

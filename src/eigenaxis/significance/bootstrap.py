@@ -1,6 +1,5 @@
 """Bootstrap intervals: refit on rows drawn with replacement, and match each resample's axes to the fitted ones."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral, Real
@@ -26,9 +25,6 @@ SPARE_AXES = 2
 # Up to this order, covariance matrices are formed directly, many at a time. Beyond it each resample is a whole fit.
 DIRECT_ORDER = 1500
 TOLERANCE = Tolerance(1e-4)
-
-Refit = Callable[[Array], tuple[Array, Array, Array]]
-"""From row weights of shape (b, n): leading eigenvalues (b, m), their axes (b, p, m), and the sums of all (b,)."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +90,10 @@ def _check(resamples: int, confidence: float) -> None:
 
 
 def _plan(model: Decomposition, matrix: Matrix, count: int) -> tuple[partial, Array | None, int]:
-    """How to refit, the basis in which that gives its axes, and the values that one resample holds."""
+    """How to refit, the basis in which that gives its axes, and the values that one resample holds.
+
+    From row weights of shape (b, n), a refit gives leading eigenvalues (b, m), axes (b, p, m) and totals (b,).
+    """
     rows, columns = matrix.shape
     # Rows drawn from a wide matrix stay in the span of its rows, unless the columns are scaled afresh.
     reducible = rows < columns and not model.scaled
@@ -106,8 +105,10 @@ def _plan(model: Decomposition, matrix: Matrix, count: int) -> tuple[partial, Ar
     array, basis = analysed_array(matrix, affine), None
     array /= model.total_norm * model.gain
     if reducible:
-        basis, triangle = np.linalg.qr(array.T)
-        array = np.ascontiguousarray(triangle.T)
+        array = array.astype(np.float64, copy=False)
+        values, vectors = np.linalg.eigh(array @ array.T)
+        roots = np.sqrt(np.where(values > 1e-14 * values[-1], values, 0))
+        basis, array = array.T @ (vectors / np.where(roots > 0, roots, np.inf)), vectors * roots
     return partial(_refit_directly, model, array, count), basis, array.size
 
 
@@ -123,9 +124,9 @@ def _refit_directly(model: Decomposition, array: Array, count: int, weights: Arr
         varies = squares > wanted * (1e-10 if array.dtype == FLOAT32 else 1e-20)
         factors = np.sqrt(wanted / np.where(varies, squares, np.inf))
         grams *= factors[:, None] * factors[:, :, None]
-    pairs = [top_of_matrix(gram, count, TOLERANCE, 0) for gram in grams] if len(grams) == 1 else None
-    if pairs:
-        values, axes = pairs[0].values[None], pairs[0].vectors[None]
+    if len(grams) == 1:
+        pairs = top_of_matrix(grams[0], count, TOLERANCE, 0)
+        values, axes = pairs.values[None], pairs.vectors[None]
     else:
         values, axes = (part[..., ::-1] for part in np.linalg.eigh(grams))
     return np.maximum(values[:, :count], 0), axes[..., :count], grams.trace(axis1=1, axis2=2)

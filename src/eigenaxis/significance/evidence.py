@@ -38,7 +38,7 @@ class Evidence:
     @classmethod
     def of_view(cls, spectrum: Spectrum, view: View, axes: Axes) -> "Evidence":
         total = view.total or 1.0
-        columns, stored = view.norms**2 / total, view.stored_norms**2 / total
+        columns, stored = view.norms**2 / total, (view.stored_norms * view.live) ** 2 / total
         rounding = _rounding(columns, stored, view.affine.precision, view.matrix.dtype)
         center, weights = view.preparation.center, weight_histogram(view.preparation.row_weights)
         return cls(spectrum, center, columns, rounding, axes, lambda: (view.matrix, view.affine), weights)
@@ -52,8 +52,13 @@ class Evidence:
         )
 
     @property
+    def free_rows(self) -> int:
+        """The rows' degrees of freedom, whatever their weights. A field that took out more lowers `effective_rows`."""
+        return round(self.dimensions) if self.weights is None else self.spectrum.n_rows - self.centered
+
+    @property
     def dimensions(self) -> float:
-        """The rows' degrees of freedom. Unequal weights leave fewer."""
+        """The number of free rows of equal weight that would give noise as wide."""
         return max(self.spectrum.effective_rows - self.centered, 1.0)
 
     @property

@@ -13,7 +13,7 @@ def gavish_donoho(evidence: Evidence, alpha: float) -> Verdict:
     """The noise level comes from the median eigenvalue, or where that is unknown from the mean of those left out."""
     spectrum = evidence.spectrum
     shares = spectrum.shares
-    short, long = sorted((spectrum.n_rows - evidence.centered, spectrum.n_columns))
+    short, long = sorted((evidence.free_rows, spectrum.n_columns))
     ratio = short / long
     factor = 2 * (ratio + 1) + 8 * ratio / (ratio + 1 + math.sqrt(ratio**2 + 14 * ratio + 1))
     if len(shares) > short // 2:

@@ -21,26 +21,29 @@ LEAST_MARGIN = 0.05
 # Up to this many columns, the noise left by the earlier components is worked out exactly.
 FEW_COLUMNS = 64
 NOISE_STEPS = 48
+# Loadings can cost a pass, and most tests end within this many.
+FIRST_AXES = 16
 
 
 def independent_columns(evidence: Evidence, alpha: float) -> Verdict:
-    shares, critical = evidence.spectrum.shares, critical_value(alpha)
+    spectrum, critical, floor = evidence.spectrum, critical_value(alpha), evidence.floor
     live = evidence.columns > 0
-    axes = evidence.axes(len(shares))
-    axes = axes if live.all() else axes[live]
-    left, rounding, leverage = evidence.columns[live], evidence.rounding[live], np.zeros(len(axes))
-    count, floor = 0, evidence.floor
-    thresholds: list[float] = []
+    left, rounding = evidence.columns[live], evidence.rounding[live]
+    leverage, axes = np.zeros(len(left)), evidence.axes(FIRST_AXES)[live]
+    count, thresholds = 0, list[float]()
     # The bound on the first unknown eigenvalue can show that it is noise, though never that it is not.
-    known = len(shares)
-    for index, share in enumerate(np.append(shares, evidence.spectrum.following)[: axes.shape[1] + 1]):
-        dof = evidence.spectrum.n_rows - evidence.centered - index
-        if dof < 2 or len(axes) - index < 2:
+    for index, share in enumerate([*spectrum.shares, spectrum.following]):
+        dof = evidence.free_rows - index
+        if dof < 2 or len(left) - index < 2:
             return Verdict(count, True, np.array(thresholds))
+        if index > axes.shape[1] >= FIRST_AXES:
+            axes = evidence.axes(4 * index)[live]
+        if index > axes.shape[1]:
+            break
         if index:
             squares = np.square(axes[:, index - 1], dtype=np.float64)
-            left, leverage = left - shares[index - 1] * squares, leverage + squares
-        variances, weights = _noise(np.maximum(left, 0) + rounding, leverage, axes[:, :index])
+            left, leverage = left - spectrum.shares[index - 1] * squares, leverage + squares
+        variances, weights = _noise(left, rounding, leverage, axes[:, :index])
         limit = partial(_threshold, dof=dof, critical=critical + LATER_MARGIN * (index > count), rows=evidence.weights)
         threshold = limit(variances, weights)
         if index:
@@ -50,14 +53,15 @@ def independent_columns(evidence: Evidence, alpha: float) -> Verdict:
             # correlation matrix. That test does not depend on the columns' units.
             white = limit(np.ones(1), np.array([len(left)], np.float64))
             threshold = min(threshold, white / float((np.square(axes[:, 0], dtype=np.float64) / left).sum()))
+        passed = share > max(threshold, floor)
+        if passed and index == len(spectrum.shares):
+            break
         thresholds.append(max(threshold, floor))
-        if share > thresholds[-1]:
-            if index == known:
-                return Verdict(count, False, np.array(thresholds[:known]))
+        if passed:
             count = index + 1
         elif index >= count + LOOK_AHEAD or share <= floor or not _loud_column(share, variances, weights):
             return Verdict(count, True, np.array(thresholds))
-    return Verdict(count, len(thresholds) > evidence.spectrum.rank - 1, np.array(thresholds))
+    return Verdict(count, False, np.array(thresholds))
 
 
 def _loud_column(share: float, variances: Array, weights: Array) -> bool:
@@ -80,15 +84,16 @@ def _threshold(variances: Array, weights: Array, dof: float, critical: float, ro
     return threshold * weighted / plain
 
 
-def _noise(left: Array, leverage: Array, axes: Array) -> tuple[Array, Array]:
+def _noise(left: Array, rounding: Array, leverage: Array, axes: Array) -> tuple[Array, Array]:
     """The eigenvalues, with multiplicities, of PΨP: noise of diagonal covariance Ψ, less its part along `axes`.
 
-    Ψ is chosen so that the diagonal of PΨP is `left`.
+    Ψ is chosen so that the diagonal of PΨP is `left`. What `rounding` may have put there counts as part of Ψ.
     """
     size, removed = axes.shape
-    if not removed:
-        return left, np.ones(size)
     free = np.maximum(1 - leverage, 1e-12)
+    left = np.maximum(left - rounding, 0) + free * rounding
+    if not removed:
+        return left, free
     variances = left / free
     if size > FEW_COLUMNS:
         # P mixes each column's noise with the others', which pulls it towards their mean. This undoes that.

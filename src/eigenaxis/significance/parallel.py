@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import COLUMNS, ROWS
 from eigenaxis.matrices.room import require_room
 from eigenaxis.runtime.arrays import Array
@@ -16,10 +17,13 @@ from eigenaxis.solvers.eigenpairs import Tolerance
 from eigenaxis.solvers.methods import top_of_matrix
 
 # Large matrices get fewer shuffles, as their eigenvalues hardly vary.
-MANY_SHUFFLES, LARGE = 200, 10**6
+MOST_SHUFFLES, SHUFFLED_VALUES = 200, 4 * 10**6
+SMALLEST_ALPHA = 1e-4
 
 
 def parallel_analysis(evidence: Evidence, alpha: float) -> Verdict:
+    if alpha < SMALLEST_ALPHA:
+        raise InputError(f"alpha is {alpha:g}, which needs too many shuffles. Give {SMALLEST_ALPHA:g} or more.")
     assert evidence.data is not None
     matrix, affine = evidence.data()
     count = len(evidence.spectrum.shares)
@@ -30,7 +34,7 @@ def parallel_analysis(evidence: Evidence, alpha: float) -> Verdict:
     if roots is not None:
         columns, roots = columns[:, roots > 0], roots[roots > 0].astype(columns.dtype)
     # An eigenvalue passes if at most `allowed` − 1 shuffles beat it, which happens to noise with probability alpha.
-    allowed = max(1, int(alpha * MANY_SHUFFLES)) if columns.size < LARGE else 1
+    allowed = max(1, int(alpha * min(MOST_SHUFFLES, SHUFFLED_VALUES / columns.size)))
     shuffles = math.ceil(allowed / alpha) - 1
 
     def shares(batch: tuple[int, np.random.Generator]) -> Array:

@@ -49,7 +49,7 @@ def twstats(eigenvalues: Any, n_rows: int | None = None) -> TracyWidomTable:
         raise InputError("The eigenvalues cannot be tested. Give a list of finite numbers, some of them positive.")
     values = np.sort(values / values.max())[::-1]
     values[values < 1e-14] = 0
-    positive = np.count_nonzero(values)
+    positive = int(np.count_nonzero(values))
     if n_rows is not None and n_rows <= positive:
         raise InputError(f"n_rows is {n_rows}, but {positive} positive eigenvalues need at least {positive + 1} rows.")
     rows = n_rows or positive + 1

@@ -95,7 +95,7 @@ def assess(
 ) -> Significance:
     """A field with a test of its own gives its `verdict`, and `method` then only names it."""
     verdict, spectrum = verdict or judge(evidence, method, alpha), evidence.spectrum
-    shares, rows = spectrum.shares, spectrum.n_rows - evidence.centered
+    shares, rows = spectrum.shares, evidence.free_rows
     noise, unit, ratio = _bulk(evidence, verdict.count, effective=method == "tracy-widom")
     low, high = marchenko_pastur_law.edges(ratio)
     debiased, alignment = _spikes(np.where(shares > evidence.floor, shares, 0), unit, ratio)
@@ -125,7 +125,7 @@ def _bulk(evidence: Evidence, count: int, effective: bool) -> tuple[float, float
     noise = rest * dimensions / (max(dimensions - count, 1) * max(columns - count, 1))
     size: float = columns
     if effective and squares:
-        dimensions = spectrum.n_rows - evidence.centered
+        dimensions = evidence.free_rows
         size = float(np.fmin(effective_size(dimensions - count, rest, squares) + count, columns))
     return noise, noise * columns / size, size / dimensions
 

@@ -15,8 +15,7 @@ from eigenaxis.significance.tracy_widom_law import critical_value
 
 
 def sequential_tracy_widom(evidence: Evidence, alpha: float) -> Verdict:
-    spectrum = evidence.spectrum
-    return leading_run(evidence, critical_shares(spectrum, spectrum.n_rows - evidence.centered, critical_value(alpha)))
+    return leading_run(evidence, critical_shares(evidence.spectrum, evidence.free_rows, critical_value(alpha)))
 
 
 TESTS: dict[str, Callable[[Evidence, float], Verdict]] = {
