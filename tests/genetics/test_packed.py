@@ -88,7 +88,7 @@ def test_every_home_gives_the_same_fit(tmp_path, home):
     path, options = data.bed(tmp_path / "a"), {"qc": False, "solver": "krylov"}
     if home == "scheduler":
         distributed = pytest.importorskip("distributed")
-        with distributed.Client(processes=False, n_workers=1, dashboard_address=None) as client:
+        with distributed.Client(processes=False, n_workers=1, dashboard_address="127.0.0.1:0") as client:
             fit = ea.genetics.pca(path, 2, scheduler=client, **options)
     elif home == "device":
         pytest.importorskip("torch")

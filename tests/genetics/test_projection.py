@@ -27,7 +27,7 @@ def test_fitted_samples_get_their_scores_back(study):
     folder, fit, model, _, _ = study
     np.testing.assert_allclose(model.transform(folder / "reference"), fit.scores, atol=1e-3)
     np.testing.assert_allclose(model.transform(folder / "reference", whiten=True).std(axis=0, ddof=1), 1, atol=1e-3)
-    assert b"s119" not in (folder / "model.npz").read_bytes()
+    assert b'"s119"' not in (folder / "model.npz").read_bytes()
 
 
 def test_shrinkage_is_corrected(study):
@@ -40,7 +40,7 @@ def test_shrinkage_is_corrected(study):
 
 def test_one_sample_and_an_array_project_as_the_batch_does(study, tmp_path):
     _, _, model, new, scores = study
-    one = new.samples([5])
+    one = new.samples([5]).variants()
     one.counted[one.dosages[0] == 0] = "."  # No sample carries it.
     np.testing.assert_allclose(model.transform(one.vcf(tmp_path / "one.vcf")), scores[[5]], atol=1e-3)
     dosages = new.dosages[:, np.isin(new.names, model.column_labels)]

@@ -55,7 +55,9 @@ def test_eigenstrat_on_hgdp(data):
 def test_outliers_relatives_and_map_of_the_wolves(data):
     folder = data / "genetics/wolves"
     fit = ea.genetics.pca(folder / "wolvesadmix", qc=False, remove_outliers=True)
-    assert list(fit.row_labels[fit.fitted]) == list(np.loadtxt(folder / "ref/outliers.evec", str, usecols=0))
+    assert list(fit.row_labels[fit.fitted]) == list(
+        np.loadtxt(folder / "ref/outliers.evec", str, usecols=0, skiprows=1)
+    )
     np.testing.assert_allclose(fit.eigenvalues, np.loadtxt(folder / "ref/outliers.eval")[:10], rtol=1e-5)
     fit = ea.genetics.pca(folder / "wolvesadmix", unrelated=True, coordinates=folder / "wolvesadmix.coord")
     expected = np.loadtxt(folder / "ref/king_prune.kin0", usecols=7)
@@ -69,8 +71,10 @@ def test_held_out_wolves(data):
     fit = ea.genetics.pca(folder / "wolvesadmix", 4, **options)
     theirs = np.loadtxt(folder / "ref/project.evec", usecols=range(1, 5))[~fit.fitted]
     assert np.abs(np.corrcoef(fit.scores[~fit.fitted].T, theirs.T).diagonal(4)).min() > 0.9999
-    # Where the held-out wolves lie when they are fitted too, in this fit's axes.
-    whole = np.column_stack([ea.genetics.pca(folder / "wolvesadmix", 4, qc=False).scores, np.ones(111)])
-    target = (whole @ np.linalg.lstsq(whole[fit.fitted], fit.scores[fit.fitted])[0])[~fit.fitted]
-    slopes = np.sum(fit.scores[~fit.fitted] * target, axis=0) / np.sum(target**2, axis=0)
-    assert np.abs(slopes[:2] - 1).max() < 0.06 and (slopes * fit.shrinkage)[:2].max() < 0.8
+    corrected, raw = [], []
+    for fold in range(4):
+        fit = ea.genetics.pca(folder / "wolvesadmix", 3, qc=False, fit_on=np.arange(111) % 4 != fold)
+        corrected.append(fit.scores[~fit.fitted] / fit.scores[fit.fitted].std(axis=0))
+        raw.append(corrected[-1] * fit.shrinkage)
+    corrected, raw = (np.sqrt(np.mean(np.vstack(scores) ** 2, axis=0)) for scores in (corrected, raw))
+    assert np.abs(corrected - 1).max() < 0.1 and raw.max() < 0.8

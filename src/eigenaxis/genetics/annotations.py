@@ -126,7 +126,7 @@ def read_selection(source: Any, samples: Samples) -> tuple[Array, Change]:
 
 
 def _not_found(names: list[str]) -> Change:
-    return Change.of("ignored", len(names), "IDs", "listed for --fit-on, but not in the genotypes", names)
+    return Change.of("ignored", len(names), "listed samples", "named by --fit-on, but not in the genotypes", names)
 
 
 def _is_path(source: Any) -> bool:

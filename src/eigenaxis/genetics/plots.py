@@ -36,6 +36,7 @@ class GeneticsPlots(Plots):
         )
         ax.set(xlim=(-0.5, len(order) - 0.5), ylim=(0, None), ylabel=f"PC{component}")
         ax.grid(False)
+        ax.spines[["top", "right"]].set_visible(False)
         return ax
 
     def qq(self, *, ax: Axes | None = None) -> Axes:

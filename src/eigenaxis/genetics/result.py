@@ -29,7 +29,6 @@ from eigenaxis.matrices.inputs import Size
 from eigenaxis.model.changes import Change
 from eigenaxis.model.file import Saved
 from eigenaxis.runtime.arrays import Array
-from eigenaxis.runtime.files import PathLike
 from eigenaxis.runtime.memory import parse_size
 
 if TYPE_CHECKING:
@@ -55,6 +54,8 @@ class GeneticsFit(Fit):
     row_noun: ClassVar[str] = "sample"
     column_noun: ClassVar[str] = "variant"
     noise_method: ClassVar[str | None] = "tracy-widom"
+    report_title: ClassVar[str] = "Population structure"
+    report_drivers: ClassVar[bool] = False
 
     variant_text: Array
     fingerprints: Fingerprints
@@ -179,13 +180,6 @@ class GeneticsFit(Fit):
         else:
             scores = self.project(Y, memory=memory).scores
         return self.unit_length(scores) * np.sqrt(self.model.n_rows - 1) if whiten else scores
-
-    def save(self, path: PathLike, *, scores: bool = True) -> None:
-        """Without `scores`, the file names no sample."""
-        if scores:
-            return super().save(path)
-        unnamed = (replace(change, names=()) if change.what != "variants" else change for change in self.changes)
-        return Fit.save(replace(self, changes=tuple(unnamed)), path, scores=False)
 
     @classmethod
     def restore(cls, saved: Saved) -> Self:

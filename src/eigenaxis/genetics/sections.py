@@ -59,14 +59,8 @@ def _populations(fit: "GeneticsFit") -> Section:
         for at in sorted(largest, key=lambda at: means[at, 0])
     ]
     caption = "Mean scores" + f" of the {len(rows)} largest of {len(names):,} populations" * (len(rows) < len(names))
-    pictures = [
-        Picture(fit.plot.scores(x, x + 1, ax=new_axes()), f"PC{x} and PC{x + 1} by population.")
-        for x in (3, 5)
-        if x < fit.n_components
-    ]
-    return Section(
-        "Populations", [*pictures, Table(("Population", "Samples", *fit.component_names[:count]), rows, f"{caption}.")]
-    )
+    header = ("Population", "Samples", *fit.component_names[:count])
+    return Section("Populations", [Table(header, rows, f"{caption}.")])
 
 
 def _genome(fit: "GeneticsFit") -> Section:

@@ -32,7 +32,7 @@ class Sheet:
     unknown: list[str]
 
     def title(self, column: int) -> str:
-        return self.header[column] if self.header else f"column {column + 1}"
+        return (self.header and self.header[column]) or f"column {column + 1}"
 
     def find(self, name: str) -> int:
         """The column with that title or, counting from 1, that number."""
@@ -60,7 +60,7 @@ def read_lines(path: Path) -> list[str]:
         )
     if "\0" in (text := decoded(path.read_bytes(), str(path))):
         raise InputError(f"{path} is not a text file. Save it as CSV or as tab-separated text.")
-    if not text.strip():
+    if not text.translate(_INVISIBLE).strip(' \t\r\n;,"'):
         raise InputError(f"{path} is empty. Give one line a sample.")
     return text.translate(_INVISIBLE).splitlines()
 
@@ -89,14 +89,14 @@ def read_sheet(path: Path, samples: Samples, lines: list[str]) -> Sheet | None:
     width = _width(path, [row for row in rows if len(row[1]) > id_column and row[1][id_column] in ids], separator)
     rows = [(line, cells + [""] * (width - len(cells))) for line, cells in rows]
     # Titles and comments may stand above the header, and other samples between it and the first of ours.
-    above = [cells for _, cells in rows[:first] if len(cells) >= width and all(cells[:width][id_column:])]
-    header = next((cells for cells in above if _is_header(cells[id_column])), None)
+    above = [cells for _, cells in rows[:first] if any(cells[id_column + 1 :]) or _is_header(cells[id_column])]
+    wordy = (cells for cells in above if not any(cell.lstrip("+-.")[:1].isdigit() for cell in cells))
+    header = next((cells for cells in above if _is_header(cells[id_column])), None) or next(wordy, None)
     body = [row for row in rows[first:] if not row[1][0].startswith("#") or row[1][id_column] in ids]
     by_sample = _by_sample(path, samples, body, id_column)
-    filled = [column for column in range(width) if any(row and row[1][column] for row in by_sample)]
-    columns = [column for column in filled if column > id_column]
-    if header:
-        columns += [at for at in filled if at < id_column and not _is_header(header[at]) and header[at]]
+    titled = [at for at in range(width) if header and header[at] and not _is_header(header[at])]
+    columns = [at for at in range(id_column + 1, width) if at in titled or any(cells[at] for _, cells in body)]
+    columns += [at for at in titled if at < id_column]
     return Sheet(
         path, header, columns, by_sample, [cells[id_column] for _, cells in body if cells[id_column] not in ids]
     )
@@ -147,5 +147,5 @@ def _by_sample(path: Path, samples: Samples, rows: list[Row], id_column: int) ->
 
 def unlabelled_rows(path: Path, lines: list[str]) -> list[Row]:
     """The rows of a table without IDs, under the first separator that splits its last line."""
-    last = next(line for line in reversed(lines) if line.strip(" \t;,")).strip()
+    last = next((line for line in reversed(lines) if line.strip(" \t;,")), "").strip()
     return split_rows(path, lines, next((mark for mark in ("\t", ";", ", ", " ", ",") if mark in last), " ")[0])
