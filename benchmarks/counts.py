@@ -47,7 +47,7 @@ def slabs(cells, genes, depth=3000, seed=0):
         yield starts, indices[: starts[-1]], data[: starts[-1]]
 
 
-def write_h5ad(path, cells, genes, compression=None):
+def write_h5ad(path, cells, genes, compression=None, depth=3000):
     obs = pd.DataFrame(index=[f"cell{i:012}-1" for i in range(cells)])
     anndata.AnnData(obs=obs, var=pd.DataFrame(index=[f"gene{j}" for j in range(genes)])).write_h5ad(path)
     with h5py.File(path, "r+") as file:
@@ -57,7 +57,7 @@ def write_h5ad(path, cells, genes, compression=None):
             group.create_dataset(name, (0,), dtype, maxshape=(None,), chunks=(120_000,), compression=compression)
             for name, dtype in (("indices", np.int32), ("data", np.float32))
         ]
-        for starts, *parts in slabs(cells, genes):
+        for starts, *parts in slabs(cells, genes, depth):
             lengths.append(np.diff(starts))
             for array, part in zip(stored, parts, strict=True):
                 array.resize((len(array) + len(part),))

@@ -41,7 +41,7 @@ def scanpy(path):
 def case(cells, top, compression, peers, scratch):
     path = Path(os.environ.get("EIGENAXIS_BENCHMARK_CACHE", scratch)) / f"{cells}-{compression}.h5ad"
     if not path.exists():
-        counts.write_h5ad(path, cells, GENES, compression)
+        counts.write_h5ad(path, cells, GENES, compression, depth=3000 if cells < 10**6 else 2000)  # 10 GB at most
 
     def ours(**options):
         return ea.cells.pca(path, n_top_genes=top, **options).variance

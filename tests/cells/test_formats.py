@@ -51,7 +51,8 @@ def test_counts_are_found_in_a_layer_or_in_raw(tmp_path, stored):
         return ea.cells.pca(tmp_path / "input.h5ad" if stored else adata, 4, **options)
 
     layered = annotated(logged(X[::-1]), layers={"counts": sparse.csr_matrix(X), "spliced": X // 2})
-    assert "layer 'counts'" in repr(fit := fitted(layered))
+    fit = fitted(layered)
+    assert "layer 'counts'" in repr(fit)
     assert_default_recipe(fit, X)
     assert_default_recipe(fitted(layered, layer="spliced"), X // 2)
     assert_default_recipe(fitted(layered, layer="X"), X[::-1])
@@ -164,6 +165,28 @@ def test_damage_to_text_is_refused_or_harmless(tmp_path_factory, name, where, ju
         assert np.isfinite(ea.cells.pca(path.parent, 2).scores).all()
     except ea.InputError as error:
         assert str(path.parent) in str(error)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("content", [None, b"junk" * 9])
+def test_a_lost_or_spoiled_zarr_chunk_is_refused(tmp_path, content):
+    import zarr
+
+    annotated(X).write_zarr(tmp_path)
+    group = zarr.open_group(tmp_path, use_consolidated=False)["X"]
+    group.create_array("data", data=group["data"][:], chunks=(300,), overwrite=True)
+    chunk = next(path for path in (tmp_path / "X/data").rglob("2") if path.is_file())
+    chunk.write_bytes(content) if content else chunk.unlink()
+    with pytest.raises(ea.InputError, match="is damaged"):
+        ea.cells.pca(tmp_path)
+
+
+def test_a_spoiled_hdf5_chunk_is_refused(tmp_path):
+    path = write_tenx(tmp_path / "v3.h5", X)
+    with h5py.File(path, "r+") as file:
+        file["matrix/data"].id.write_direct_chunk((500,), b"junk" * 9)
+    with pytest.raises(ea.InputError, match="does not inflate"):
+        ea.cells.pca(path)
 
 
 def _spoil(path, key, change):

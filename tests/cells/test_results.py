@@ -1,5 +1,6 @@
 import json
 import warnings
+from pathlib import Path
 
 import anndata
 import numpy as np
@@ -7,7 +8,7 @@ import polars as pl
 import pytest
 
 import eigenaxis as ea
-from tests.cells.oracle import annotated, assert_default_recipe, chosen, counts, logged, scaled
+from tests.cells.oracle import annotated, assert_default_recipe, assert_pca_of, chosen, counts, logged, scaled
 
 ALL = counts(200)
 X, NEW = ALL[:150], ALL[150::3]
@@ -114,7 +115,7 @@ def test_the_input_is_never_the_output(tmp_path, cli):
 
 
 def test_clusters_and_embeddings_by_scanpy(tmp_path):
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), ea.threads(1):
         warnings.simplefilter("ignore")
         fit = ea.cells.pca(adata := annotated(X[:90]), 4, cluster=True, resolution=0.3, embed="umap,tsne,diffmap")
     assert fit.agreement["type"]["adjusted_rand_index"] == 1
@@ -126,3 +127,10 @@ def test_clusters_and_embeddings_by_scanpy(tmp_path):
     assert "UMAP of the components" in (tmp_path / "report.html").read_text()
     fit.save(tmp_path / "whole.npz")
     assert np.array_equal(ea.load(tmp_path / "whole.npz").embeddings["tsne"], fit.embeddings["tsne"])
+
+
+def test_a_kept_model_file_still_projects():
+    """The file was fitted on X with 40 genes and 6 components, and must open in every later version."""
+    kept = ea.load(Path(__file__).parents[1] / "models/cells.npz")
+    assert_pca_of(kept, scaled(logged(X)[:, chosen(kept)]))
+    np.testing.assert_allclose(kept.transform(annotated(NEW)), expected_scores(kept, NEW), atol=1e-4)

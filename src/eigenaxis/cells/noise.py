@@ -26,7 +26,7 @@ from eigenaxis.significance.edges import noise_edge
 from eigenaxis.significance.evidence import Axes, Evidence, Verdict, leading_run
 from eigenaxis.significance.tracy_widom_law import critical_value
 
-METHOD, ALPHA = "sign-flip", 0.05
+METHOD, ALPHA = "sign-flip", 0.01
 # Components this many times the edge of independent genes are taken out before the flip, or they would raise its edge.
 CLEAR_SIGNAL = 1.5
 # A component tracks depth if it correlates so strongly, and at most this share of its loadings has the other sign.

@@ -48,6 +48,7 @@ class CellsFit(Fit):
     kind: ClassVar[str] = "cells"
     row_noun: ClassVar[str] = "cell"
     column_noun: ClassVar[str] = "gene"
+    report_title: ClassVar[str] = "Single-cell components"
 
     reference: Reference
     selection: Selection
@@ -196,6 +197,10 @@ class CellsFit(Fit):
         if self.clusters is not None:
             own |= {"n_clusters": self.clusters.max() + 1, "cluster_agreement": self.agreement}
         return super().summary() | own
+
+    @property
+    def report_subject(self) -> str:
+        return self.dataset.paths[0].name if self.dataset and len(self.dataset.paths) == 1 else ""
 
     def color_variables(self) -> dict[str, Array]:
         from eigenaxis.cells.sections import color_variables

@@ -1,5 +1,6 @@
 """The report's text and figures about single cells."""
 
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,12 +21,9 @@ MOST_COMPONENTS, MOST_COLORS, MOST_GROUPS = 100, 8, 40
 
 def color_variables(fit: "CellsFit") -> dict[str, Array]:
     """Clusters, then the input's groups, then depth."""
-    groups = {
-        name: column
-        for name, column in fit.annotations().items()
-        if column.dtype == object and 2 <= len(set(column.tolist())) <= MOST_GROUPS
-    }
-    found = dict(list(groups.items())[:MOST_COLORS])
+    columns = ((name, read()[fit.cell_mask]) for name, read in (fit.dataset.obs.items() if fit.dataset else ()))
+    groups = (pair for pair in columns if pair[1].dtype == object and 2 <= len(set(pair[1].tolist())) <= MOST_GROUPS)
+    found = dict(islice(groups, MOST_COLORS))
     if fit.clusters is not None:
         found = {"Leiden cluster": fit.clusters.astype(str)} | found
     if fit.total_counts is not None and fit.detected_genes is not None:
@@ -86,7 +84,9 @@ def _downstream(fit: "CellsFit") -> list[Picture | Table]:
     if fit.agreement:
         rows = [[name, *(f"{value:.3f}" for value in scores.values())] for name, scores in fit.agreement.items()]
         header = ["Annotation", "Adjusted Rand index", "Normalised mutual information"]
-        content.append(Table(header, rows, "Agreement of the clusters with the input's annotations: 1 is complete."))
+        content.append(
+            Table(header, rows, "Agreement of the clusters with the input's annotations: 1 is complete.", half=True)
+        )
     if fit.clusters is not None:
         content.append(_cluster_table(fit, fit.clusters))
     return content

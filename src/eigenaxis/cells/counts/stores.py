@@ -66,6 +66,13 @@ def without_repeats(slab: Slab, width: int) -> Slab:
     return Slab.of(summed.indptr, summed.indices, summed.data)
 
 
+def _fetch(place: str, array: Any, span: slice) -> Any:
+    try:
+        return array[span]
+    except (OSError, ValueError, RuntimeError, EOFError) as error:
+        raise damaged(place, f"its matrix cannot be read ({error})") from error
+
+
 def _check_numbers(place: str, dtype: Any) -> None:
     if np.dtype(dtype).kind not in "fiub":
         raise InputError(f"{place} holds values of type {dtype}, not counts. Give a matrix of real numbers.")
@@ -95,12 +102,12 @@ class Compressed(Counts):
     def read(self, span: slice) -> Slab:
         starts = self.ends[span.start : span.stop + 1]
         entries = slice(int(starts[0]), int(starts[-1]))
-        genes = self.indices[entries]
+        genes = _fetch(self.place, self.indices, entries)
         # Seen as unsigned, a negative index is a huge one, so one sweep checks both ends.
         highest = int(genes.view(genes.dtype.str.replace("i", "u")).max(initial=0))
         if len(genes) and (highest >= self.shape[1] or highest > np.iinfo(genes.dtype).max):
             raise damaged(self.place, "its indices point outside the matrix")
-        return without_repeats(Slab.of(starts, genes, self.data[entries]), self.shape[1])
+        return without_repeats(Slab.of(starts, genes, _fetch(self.place, self.data, entries)), self.shape[1])
 
 
 class Dense(Counts):
@@ -114,7 +121,7 @@ class Dense(Counts):
         self.piece = max(PIECE, min(2 * _chunk(array) * self.shape[1], 2**24))
 
     def read(self, span: slice) -> Slab:
-        rows = self.array[span]
+        rows = _fetch(self.place, self.array, span)
         rows = rows.compute(scheduler="synchronous") if hasattr(rows, "compute") else rows
         if hasattr(rows, "tocsr"):
             rows = rows.tocsr()

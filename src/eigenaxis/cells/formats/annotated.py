@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.cells.counts.regrouped import transposed
-from eigenaxis.cells.counts.stores import Compressed, Counts, Dense
+from eigenaxis.cells.counts.stores import Compressed, Counts, Dense, damaged
 from eigenaxis.cells.dataset import Columns, Dataset
 from eigenaxis.cells.formats.hdf5 import detached
 from eigenaxis.cells.formats.request import RAW, Request, checked_shape, renamed
@@ -102,6 +102,9 @@ def _counts(place: str, matrix: Any, request: Request) -> Counts:
         layout = texts([attributes.get("encoding-type") or attributes["h5sparse_format"]])[0][:3]
         shape = checked_shape(place, *attributes["shape" if "shape" in attributes else "h5sparse_shape"])
         arrays = (group["indptr"][: max(shape) + 2], detached(group["indices"]), detached(group["data"]))
+        # Zarr reads a chunk whose file is gone as zeros.
+        if any(array.nchunks_initialized < array.nchunks for array in arrays[1:] if getattr(array, "nchunks", 0) > 1):
+            raise damaged(place, "some chunks of its matrix are missing")
     elif len(matrix.shape) != 2:
         raise InputError(f"{place} has shape {matrix.shape}. Give a matrix of cells by genes.")
     else:

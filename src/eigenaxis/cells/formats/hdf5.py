@@ -20,12 +20,6 @@ class StoredArray:
             raise damaged(str(self.path), f"{self.name} was never written")
 
     def __getitem__(self, span: slice) -> Array:
-        try:
-            return self._read(span)
-        except (OSError, ValueError, require("deflate", "cells").DeflateError) as error:
-            raise damaged(str(self.path), f"{self.name} cannot be read ({error})") from error
-
-    def _read(self, span: slice) -> Array:
         with require("h5py", "cells").File(self.path, "r") as file:
             return file[self.name][span]
 
@@ -51,13 +45,13 @@ class DirectArray(StoredArray):
         if not (self.inflate or self.shuffled):
             self.chunks = None  # Any stretch is as cheap as a whole chunk.
 
-    def _read(self, span: slice) -> Array:
+    def __getitem__(self, span: slice) -> Array:
         out, size = np.empty(span.stop - span.start, self.dtype), self.dtype.itemsize
         with open(self.path, "rb") as file:
             for number in range(span.start // self.length, -(-span.stop // self.length)):
                 first, (offset, stored, skipped) = number * self.length, self.table[number].tolist()
                 if skipped:
-                    return super()._read(span)
+                    return super().__getitem__(span)
                 low, high = max(span.start, first), min(span.stop, first + self.length)
                 part = out[low - span.start : high - span.start]
                 if self.chunks:
@@ -70,8 +64,11 @@ class DirectArray(StoredArray):
         return out
 
     def _decode(self, stored: bytes, span: slice, out: Array) -> None:
-        size = self.dtype.itemsize
-        raw = require("deflate", "cells").zlib_decompress(stored, self.length * size) if self.inflate else stored
+        size, deflate = self.dtype.itemsize, require("deflate", "cells")
+        try:
+            raw = deflate.zlib_decompress(stored, self.length * size) if self.inflate else stored
+        except deflate.DeflateError as error:
+            raise ValueError(f"a chunk of {self.name} does not inflate") from error
         if not self.shuffled:
             out[:] = np.frombuffer(raw, self.dtype).reshape(self.length)[span]
             return

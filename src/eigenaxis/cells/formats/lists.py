@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import re
 from pathlib import Path
 from typing import IO
 
@@ -26,9 +25,10 @@ def read_rows(path: Path, largest: int = LARGEST_LIST) -> list[list[str]]:
     if len(content) > largest:
         raise InputError(f"{path} holds over {largest:,} bytes, which is too much for its list. Check the file.")
     text = decoded(content, str(path))
-    separator = re.search("\t", text) or re.search("[,;]", text)
+    # A separator is in most lines, and a stray one in a name is not.
+    separator = next((mark for mark in "\t;," if 2 * text.count(mark) > text.strip().count("\n")), "\t")
     try:
-        lines = csv.reader(text.splitlines(), delimiter=separator[0] if separator else "\t", strict=True)
+        lines = csv.reader(text.splitlines(), delimiter=separator, strict=True)
         rows = [[field.strip() for field in line] for line in lines]
     except csv.Error as error:
         raise InputError(f"{path}, line {lines.line_num}: {error}. Check the quotation marks.") from error
