@@ -167,3 +167,14 @@ def test_the_command_writes_everything(tmp_path, cli):
     assert head[0] == "#eigvals:" and len(head) == 11 and {len(row) for row in rows} == {12}
     assert b'"s60"' not in (out / "model.npz").read_bytes() and bytes(tmp_path) not in (out / "model.npz").read_bytes()
     assert ea.load(out / "model.npz").write(tmp_path / "again", report=False)
+
+
+@pytest.mark.parametrize(
+    ("n", "m", "k"), [(2, 30, None), (12, 1, None), (12, 60, 12), (40, 300, "auto"), (40, 300, 0.5)]
+)
+def test_extreme_shapes_and_counts(tmp_path, n, m, k):
+    path = populations(n + 1, m, count=1).bed(tmp_path / "a")
+    fit = ea.genetics.pca(path, k, fit_on=np.arange(n + 1) < n, remove_outliers=True)
+    np.testing.assert_allclose(fit.transform(path), fit.scores, atol=1e-3)
+    assert tmp_path / "out/pca.eigenvec" in fit.write(tmp_path / "out", report=k == "auto")
+    assert fit.n_components == 0 or k != "auto"

@@ -115,10 +115,10 @@ class GeneticsFit(Fit):
         It is the population eigenvalue over the sample eigenvalue (Lee, Zou and Wright, 2010). A component that
         does not stand above the noise has no ancestry to recover, and gets 1.
         """
-        found, count = self.significance(), self.n_components
-        with np.errstate(invalid="ignore", divide="ignore"):
-            ratios = found.debiased_variance[:count] / found.variance[:count]
-        return np.where(found.significant[:count] & (ratios > 0), ratios, 1.0)
+        found, ratios = self.significance(), np.ones(self.n_components)
+        real = min(found.n_significant, self.n_components)
+        ratios[:real] = np.nan_to_num(found.debiased_variance[:real] / found.variance[:real], nan=1)
+        return ratios
 
     @property
     def plot(self) -> "GeneticsPlots":

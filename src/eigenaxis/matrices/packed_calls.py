@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from io import BufferedReader
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -43,19 +44,22 @@ class RowFile:
         return np.frombuffer(mapping, np.uint8, offset=self.offset).reshape(-1, self.width)
 
     def read(self, rows: Array) -> Array:
-        """A copy of some rows. Those near each other are read together, a megabyte at most."""
-        out = np.empty((len(rows), self.width), np.uint8)
-        order = np.argsort(rows, kind="stable")
-        buffer = np.empty((max(1, 2**20 // self.width), self.width), np.uint8)
+        """A copy of some rows. Scattered ones are picked from pieces of a megabyte at most."""
         with self.path.open("rb") as file:
-            for near in np.split(order, np.flatnonzero(np.diff(rows[order] // len(buffer))) + 1) if len(rows) else ():
+            if (np.diff(rows) == 1).all():
+                return self._run(file, int(rows[0]) if len(rows) else 0, len(rows))
+            out, order = np.empty((len(rows), self.width), np.uint8), np.argsort(rows, kind="stable")
+            for near in np.split(order, np.flatnonzero(np.diff(rows[order] * self.width >> 20)) + 1):
                 first, last = int(rows[near[0]]), int(rows[near[-1]])
-                piece = buffer[: last + 1 - first]
-                file.seek(self.offset + first * self.width)
-                if file.readinto(piece.data) != piece.nbytes:
-                    raise InputError(f"{self.path} became shorter while it was read. Run again once it is complete.")
-                out[near] = piece[rows[near] - first]
+                out[near] = self._run(file, first, last + 1 - first)[rows[near] - first]
         return out
+
+    def _run(self, file: BufferedReader, first: int, count: int) -> Array:
+        run = np.empty(count * self.width, np.uint8)
+        file.seek(self.offset + first * self.width)
+        if file.readinto(run.data) != len(run):
+            raise InputError(f"{self.path} became shorter while it was read. Run again once it is complete.")
+        return run.reshape(count, self.width)
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,9 @@ class Columns:
 def read_bytes(path: Path) -> bytes:
     if not path.is_file():
         raise InputError(f"{path} does not exist. Put it beside the other files of its set, under the same name.")
+    with path.open("rb") as file:
+        if b"\0" in file.read(2**16):
+            raise InputError(f"{path} is not plain text. Unpack it, or save it as UTF-8.")
     return path.read_bytes().removeprefix(codecs.BOM_UTF8)
 
 
