@@ -87,7 +87,8 @@ def test_a_few_thousand_columns_still_take_one_pass(tmp_path):
 def test_views_of_a_memmap(view, shape, order, tmp_path):
     X = np.asarray(decaying(*shape), ">f8", order)
     matrix = as_matrix(np.asarray(np.load(write(tmp_path / "X.npy", X), mmap_mode="r"))[view], memory="4MB")
-    assert len(sent := pickle.dumps(matrix)) < 2000
+    sent = pickle.dumps(matrix)
+    assert len(sent) < 2000
     assert_contract(ea.pca(pickle.loads(sent), 3), X[view])
 
 

@@ -83,7 +83,10 @@ def held_like(values: Any, original: Any) -> Any:
     if _is_tensor(original):
         return to_tensor(values, original.device)
     if is_device_array(original):
-        return sys.modules["cupy"].from_dlpack(to_tensor(values, f"cuda:{original.device.id}"))
+        import torch
+
+        with original.device, torch.cuda.device(original.device.id):  # DLPack works on the current device only.
+            return sys.modules["cupy"].from_dlpack(to_tensor(values, f"cuda:{original.device.id}"))
     return to_host(values)
 
 

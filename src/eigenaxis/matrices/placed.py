@@ -33,6 +33,10 @@ class Placed(Matrix):
         return self.source.nbytes
 
     @property
+    def portable(self) -> bool:
+        return self.source.portable
+
+    @property
     def rounding(self) -> float:
         return self.source.rounding
 

@@ -55,6 +55,10 @@ class ClusterMatrix(Matrix):
             raise InputError(f"No Dask scheduler answers at {address}: {error}. {remedy}") from error
         weakref.finalize(self, self.client.close)
 
+    @property
+    def portable(self) -> bool:
+        return False
+
     @cached_property
     def cores(self) -> int:
         return thread_count() if self.client is None else max(1, sum(self.client.nthreads().values()))

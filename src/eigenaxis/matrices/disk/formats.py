@@ -23,6 +23,10 @@ class ZarrMatrix(ChunkedMatrix):
         super().__init__(array.shape, array.dtype, regular_edges(array.shape, array.chunks))
         self.array, self.name = array, str(array.store_path)
 
+    @property
+    def portable(self) -> bool:
+        return not self.name.startswith("memory:")
+
     def read(self, rows: slice, columns: slice, out: Array) -> None:
         out[...] = self.array[rows, columns]
 

@@ -1,5 +1,6 @@
 """Matrices that compute on a device."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ from eigenaxis.runtime.memory import budget
 from eigenaxis.runtime.progress import track
 
 TILE_BYTES = SLAB_BYTES = 2**28
+# For each entry of a Gram matrix: the total, a slab's, and the parts of a tile's.
+GRAM_BYTES = 48
 
 # Rough rates of a data-centre card. They only steer the rule that picks a solver.
 MEMORY_RATE, BUS_RATE, FLOP_RATE, SPLIT_FLOP_RATE = 2e12, 2e10, 4e13, 2.5e14
@@ -73,6 +76,8 @@ class DeviceMatrix(Matrix):
         if self.device.type == "cpu":
             return Matrix.gram_seconds(self, axis, precision)
         length, width = self.shape[axis], self.shape[1 - axis]
+        if GRAM_BYTES * width**2 > self.room:
+            return math.inf
         rate = SPLIT_FLOP_RATE if precision == FLOAT32 and width >= MIN_SPLIT_WIDTH else FLOP_RATE
         each = 8 * precision.itemsize / MEMORY_RATE + 2 * width / rate
         return PASS_SECONDS + self.transfer_seconds() + length * width * each + self.cut_seconds(axis)

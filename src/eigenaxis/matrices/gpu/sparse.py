@@ -26,7 +26,10 @@ class SparseTensorBlock(TensorBlock):
         """`starts` begins at 0. No line may repeat an index."""
         super().__init__(self._expand, (len(starts) - 1, width), axis, dtype)
         self.starts, self.indices, self.data = starts.long(), indices, data
-        self.host_starts = to_host(self.starts)
+
+    @cached_property
+    def host_starts(self) -> Array:
+        return to_host(self.starts)
 
     def tensor_times(self, affine: Affine, thin: Tensor) -> Iterator[tuple[slice, Tensor]]:
         yield slice(0, self.length), self._centred(affine, thin.double(), self.axis)
