@@ -72,7 +72,7 @@ def test_ellipsoid(fit):
 
 
 def test_impossible_figures_say_why(fit):
-    with pytest.raises(ea.InputError, match="Component 7 .* has 6"):
+    with pytest.raises(ea.InputError, match=r"Component 7 .* has 6"):
         fit.plot.scores(1, 7)
     with pytest.raises(ea.InputError, match="no variable 'grup'"):
         fit.plot.scores(color="grup")

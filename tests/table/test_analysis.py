@@ -62,7 +62,7 @@ def test_a_code_that_colours_is_not_analysed():
 
 
 def test_an_unknown_name_gets_a_suggestion(saved):
-    with pytest.raises(ea.InputError, match="no column 'incom', which --exclude names. Did you mean 'income'"):
+    with pytest.raises(ea.InputError, match=r"no column 'incom', which --exclude names. Did you mean 'income'"):
         ea.table.pca(saved(text()), exclude="incom")
 
 

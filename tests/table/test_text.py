@@ -49,6 +49,7 @@ SPELLINGS = {
     "padded": text(separator=" ,  "),
     "quoted and padded": text([[f'"{cell}"' for cell in row] for row in rows()], ", "),
     "titles": "Survey, spring 2024\nExported,2024\n\n" + text(),
+    "a long preamble": "".join(f"setting {number}: on\n" for number in range(20)) + text(),
     "padded titles": "Survey,,,,,\n,,,,,\n" + text(),
     "comments": "# made by hand\n" + text(rows()[:9]) + "# second day, 2 more\n" + text(rows()[9:]),
     "units": text([HEADER, ["", "cm", "EUR", "K", "%", ""], *BODY]),
@@ -126,9 +127,9 @@ def test_gaps(saved, gap, row):
         ("Title\n\n" + text(changed(9, 3, "<0.01")), "line 12, column 'delta': '<0.01' is not a number"),
         (text(changed(5, 1, "inf")), "line 6, column 'Größe': the value is infinite"),
         (text(changed(5, 1, '"1,5"')), "line 6, column 'Größe': '1,5' does not fit"),
-        (text(changed(24, 5, "Oslo,extra")), "line 25: there are 7 cells"),
-        (text(changed(1, 5, "Oslo,extra")), "line 2: there are 7 cells"),
-        (text()[:-14], "line 25: there are [34] cells"),
+        (text(changed(24, 5, "Oslo,extra")), "line 25: .* this line has 7"),
+        (text(changed(1, 5, "Oslo,extra")), "line 2: .* this line has 7"),
+        (text()[:-14], "line 25: .* this line has [34]"),
         (text(changed(20, 0, '"Zoë')), "line 21: .*quote"),
         (text(changed(20, 5, '"Oslo')), "line 21: .*quote"),
         (gzip.compress(text().encode())[:-20], "cut short"),
@@ -144,6 +145,11 @@ def test_gaps(saved, gap, row):
 def test_bad_files_name_the_place(saved, content, message):
     with pytest.raises(ea.InputError, match=r"table\.csv.*" + message):
         ea.table.pca(saved(content))
+
+
+def test_names_that_look_like_gaps_or_totals_are_kept(saved):
+    fit = ea.table.pca(saved("PAR1,dose,a,b\nNA,None,1,2\nUS,low,NA,5\nDE,None,3,1\nSD,low,7,7\n"))
+    assert (list(fit.row_labels), list(fit.variables["dose"])) == (["NA", "US", "DE", "SD"], ["None", "low"] * 2)
 
 
 def test_a_named_encoding(saved):
@@ -174,7 +180,7 @@ class TestPastTheSample:
 
     @pytest.mark.parametrize(
         ("line", "message"),
-        [("x,1,two,3,", ", column 'b': 'two'"), ("x,1,2", ": there are 3"), ("x,1,2,3,,5", ": there")],
+        [("x,1,two,3,", ", column 'b': 'two'"), ("x,1,2", ": .* has 3"), ("x,1,2,3,,5", ": .* has 6")],
     )
     def test_errors_name_the_line(self, saved, line, message):
         with pytest.raises(ea.InputError, match="line 25002" + message):

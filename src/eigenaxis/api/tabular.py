@@ -6,19 +6,49 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from polars.io.plugins import register_io_source
+
+from eigenaxis.matrices.devices import to_host
+from eigenaxis.matrices.disk.pages import drop_pages
+from eigenaxis.runtime.arrays import spans_of
+from eigenaxis.runtime.progress import track
+
+SLAB_CELLS = 2**21
 
 
 def write_table(path: Path, label_name: str, labels: Any, names: Sequence[str], values: Any) -> None:
-    """A first column of labels, or of numbers from 1 where there are none, then one column a name."""
-    values = np.asarray(values)
+    """A first column of labels, or of numbers from 1 where there are none, then one column a name.
+
+    Rows are written slab by slab, so `values` may be larger than memory.
+    """
+
+    def frame(span: slice) -> pl.DataFrame:
+        first, slab = _label_column(label_name, labels, span), to_host(values[span])
+        columns = pl.DataFrame(np.asfortranarray(slab), list(names), orient="row") if len(names) else []
+        drop_pages(slab)
+        return pl.DataFrame([first, *columns])
+
+    values = (
+        values.to_numpy() if hasattr(values, "columns") else values if hasattr(values, "shape") else np.array(values)
+    )
+    spans = list(spans_of(values.shape[0], max(1000, SLAB_CELLS // max(len(names), 1))))
+    if len(spans) < 2:
+        return write_frame(path, frame(slice(0, values.shape[0])))
+    frames = track(map(frame, spans), f"Writing {path.name}", len(spans))
+    with path.open("wb") as file:
+        if path.suffix == ".parquet":
+            register_io_source(lambda *_: frames, schema=frame(slice(0, 1)).schema).sink_parquet(file)
+        else:
+            for number, part in enumerate(frames):
+                _as_texts(part).write_csv(file, include_header=not number)
+
+
+def _label_column(name: str, labels: Any, span: slice) -> pl.Series:
     if labels is None:
-        first = pl.int_range(1, len(values) + 1, eager=True).alias(label_name)
-    elif isinstance(labels, pl.Series) or (isinstance(labels, np.ndarray) and labels.dtype.kind in "iuU"):
-        first = pl.Series(label_name, labels)
-    else:
-        first = pl.Series(label_name, [str(label) for label in labels], pl.String)
-    frame = pl.DataFrame([first, *(pl.Series(name, column) for name, column in zip(names, values.T, strict=True))])
-    write_frame(path, frame)
+        return pl.int_range(span.start + 1, span.stop + 1, eager=True).alias(name)
+    if isinstance(labels, pl.Series) or (isinstance(labels, np.ndarray) and labels.dtype.kind in "iuU"):
+        return pl.Series(name, labels[span])
+    return pl.Series(name, list(map(str, labels[span])), pl.String)
 
 
 def write_frame(path: Path, frame: pl.DataFrame) -> None:
@@ -27,7 +57,14 @@ def write_frame(path: Path, frame: pl.DataFrame) -> None:
         if path.suffix == ".parquet":
             frame.write_parquet(file)
         else:
-            frame.with_columns(pl.col(pl.String).pipe(_as_text)).write_csv(file)
+            _as_texts(frame).write_csv(file)
+
+
+def _as_texts(frame: pl.DataFrame) -> pl.DataFrame:
+    header = pl.DataFrame({"name": frame.columns}).select(_as_text(pl.col("name")))["name"]
+    safe = frame.with_columns(pl.col(pl.String).pipe(_as_text))
+    safe.columns = header.to_list()
+    return safe
 
 
 def _as_text(column: pl.Expr) -> pl.Expr:

@@ -46,16 +46,19 @@ class _Placer(Artist):
         assert isinstance(self.axes, Axes)
         point, frame = renderer.points_to_pixels(1.0), self.axes.bbox
         taken = np.empty((0, 4))
-        for text in self.texts:
+        anchors = self.axes.transData.transform(np.reshape([text.xy for text in self.texts], (-1, 2)))
+        for text, anchor in zip(self.texts, anchors, strict=True):
             text.set(visible=True, position=(0, 0))
             half = text.get_window_extent(renderer).size / 2 + 0.5 * point
-            anchor = self.axes.transData.transform(text.xy)
             outward = _DIRECTIONS[np.argsort(-_DIRECTIONS @ np.sign(text.xy) / np.hypot(*_DIRECTIONS.T), stable=True)]
             offsets = outward * (half + GAP_POINTS * point / np.hypot(*outward.T)[:, None])
+            offsets = np.vstack([offsets, offsets + outward * [0, half[1]]])
             low, high = anchor + offsets - half, anchor + offsets + half
             inside = ((low >= frame.min) & (high <= frame.max)).all(axis=1)
             covering = ((low[:, None] < taken[:, 2:]) & (high[:, None] > taken[:, :2])).all(axis=2).any(axis=1)
+            hidden = ((low[:, None] < anchors) & (high[:, None] > anchors)).all(axis=2).sum(axis=1)
             free = np.flatnonzero(inside & ~covering)
+            free = free[np.argsort(hidden[free], stable=True)]
             text.set_visible(len(free) > 0)
             if len(free):
                 text.set_position(tuple(offsets[free[0]] / point))

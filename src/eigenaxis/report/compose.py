@@ -48,8 +48,8 @@ def projection_page(projection: Any) -> str:
     fit, scores = projection.fit, to_host(projection.scores[:, :MOST_AXES])
     rows, count = projection.scores.shape
     lead = (
-        f"{counted(rows, 'new ' + fit.row_noun)} {'was' if rows == 1 else 'were'} placed on {counted(count, 'component')} "
-        f"of an earlier fit. There, {'it' if count == 1 else 'they'} explained "
+        f"{counted(rows, 'new ' + fit.row_noun)} {'was' if rows == 1 else 'were'} placed on "
+        f"{counted(count, 'component')} of an earlier fit. There, {'it' if count == 1 else 'they'} explained "
         f"{percent(np.sum(fit.variance_ratio[:count]))} of the variance."
     )
     sections = [Section("Summary", [lead, *projection.report_findings(), *changes(projection.changes)])]
@@ -167,6 +167,6 @@ class _Figures:
             f"describe badly. Chance alone takes about {found.alpha:.0%} past each dashed limit; "
             f"here {int(found.outlying.sum()):,} of {len(found.t2):,} are past one or both."
         )
-        limits = f"The farthest. The limits are {found.t2_limit:.3g} and {found.q_limit:.3g}."
+        limits = f"The farthest. The limits are {found.t2_limit:.4g} and {found.q_limit:.4g}."
         table = [Table([self.fit.row_noun.capitalize(), "T²", "Q"], rows, limits, half=True)] if rows else []
         return [Picture(row_figures.outliers(new_axes(), found), caption), *table]

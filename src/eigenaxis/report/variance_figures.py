@@ -69,12 +69,12 @@ def spectrum(ax: Axes, fit: Any) -> Axes:
         if len(shown):
             handles += ax.plot(shown, np.full(len(shown), 0.03), linestyle="", markersize=7, transform=along, **style)
     ax.set(xlabel="Variance of a component", ylabel="Density", ylim=(0, ceiling))
-    if top > 6 * high > 0:
+    if top > 4 * high > 0:
         ax.set_xscale("symlog", linthresh=high, linscale=1.5 * max(1.0, np.log10(top / high)))
         ax.set_xlabel("Variance of a component (logarithmic past the noise)")
         ticks = [0, high / 2, *np.geomspace(high, top, 4)]
         ax.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
-    ax.set_xlim(0, (1.3 if top > 6 * high else 1.05) * top or 1)
+    ax.set_xlim(0, (1.3 if top > 4 * high else 1.05) * top or 1)
     _legend_above(ax, handles)
     return ax
 

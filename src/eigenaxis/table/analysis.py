@@ -14,7 +14,8 @@ from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import parse_size
 from eigenaxis.table.fit import TableFit
-from eigenaxis.table.prepared import Prepared, prepare
+from eigenaxis.table.preparation import prepare
+from eigenaxis.table.prepared import Prepared
 from eigenaxis.table.roles import Choice, entries, positions
 from eigenaxis.table.source import Reading
 
@@ -104,7 +105,6 @@ def _weights_without(table: Prepared, wanted: tuple[str, ...]) -> Array:
 
 def _pandas_labels(frame: Any, table: Prepared) -> Any:
     """The frame's own index, unless that merely counts the rows and a column names them."""
-    if table.recipe.labels is not None and table.recipe.labels in map(str, frame.columns):
-        if type(frame.index).__name__ == "RangeIndex":
-            return table.row_labels
+    if type(frame.index).__name__ == "RangeIndex" and table.recipe.labels in map(str, frame.columns):
+        return table.row_labels
     return frame.index if table.kept is None else frame.index[table.kept]

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
@@ -12,13 +13,16 @@ import numpy as np
 import polars as pl
 
 from eigenaxis.errors import InputError
-from eigenaxis.table.layout import find_layout, lone_rows, tidied
+from eigenaxis.table.layout import find_layout
 from eigenaxis.table.numbers import GAPS, NUMBER, WORD, Spelling
 from eigenaxis.table.source import Batch, Reading, Source, check_width, sample_rows, text_frame
 from eigenaxis.table.text import Text
+from eigenaxis.table.tidying import lone_rows, tidied
+
+Schema = dict[str, type[pl.DataType]]
 
 CHUNK_BYTES = 2**22
-SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
+SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "space": " ", "comma": ","}
 _TITLE_ROWS = 200
 _USUAL_GAPS = frozenset(form for gap in GAPS - {""} for form in (gap, gap.upper(), gap.title()))
 
@@ -68,7 +72,7 @@ class _Delimited:
     def __init__(self, text: Text, head: bytes, reading: Reading, memory: int | None) -> None:
         self.text, self.name = text, text.name
         lines = list(islice(io.StringIO(self._decoded(head, lambda: 0), newline="\n"), _TITLE_ROWS + sample_rows(1)))
-        self.separator = _named_separator(reading.separator) or sniff_separator(lines[:40] + lines[40::50])
+        self.separator = _named_separator(reading.separator) or sniff_separator(lines[:: len(lines) // 40 + 1])
         width = max(line.count(self.separator) for line in lines) + 1
         check_width(self.name, width if self.separator != " " else max(len(line.split()) for line in lines))
         found = list(
@@ -83,7 +87,7 @@ class _Delimited:
         self.skipped_bytes = len("".join(lines[: self.skipped]).encode())
         body = [row for row in rows[layout.start :] if any(row)]
         self.sample = tidied(Batch(text_frame(body, layout.width), str), layout.spelling, True).frame
-        self.gaps = _gap_spellings(body)
+        self.cells = body
         # Each column costs Polars a little in every chunk, so wide tables take larger ones.
         wanted = min(max(CHUNK_BYTES, 4000 * layout.width), 2**28, (memory or 2**40) // 24)
         self.size = max(wanted, self.skipped_bytes + 2**16)
@@ -109,23 +113,27 @@ class _Delimited:
         for position in numbers:
             types[position] = pl.Float64
         schema = {str(position): dtype for position, dtype in enumerate(types)}
+        # Polars takes one spelling of a gap for a column. Among text, NA and None may be real values.
+        spellings = _USUAL_GAPS.intersection(chain.from_iterable(self.cells))
+        counts = Counter(row[at] for row in self.cells for at in numbers if at < len(row)) if spellings else Counter()
+        gaps = dict.fromkeys(map(str, numbers), max(sorted(spellings), key=counts.__getitem__)) if spellings else {}
         for index, (chunk, last) in enumerate(self.text.chunks(self.size)):
-            yield partial(self._batch, chunk if index else chunk[self.skipped_bytes :], index, last, schema)
+            yield partial(self._batch, chunk if index else chunk[self.skipped_bytes :], index, last, schema, gaps)
 
-    def _batch(self, chunk: bytes, index: int, last: bool, schema: dict[str, type[pl.DataType]]) -> Batch:
+    def _batch(self, chunk: bytes, index: int, last: bool, schema: Schema, gaps: dict[str, str]) -> Batch:
         def before() -> int:
             return self.text.lines_before(index, self.size) if index else self.skipped
 
         spelling = self.layout.spelling
         # With a decimal comma, Polars would read the 1.234 that means 1234 as a fraction.
-        frame = None if spelling.decimal == "," and b"." in chunk else self._parsed(chunk, schema, self.gaps)
+        frame = None if spelling.decimal == "," and b"." in chunk else self._parsed(chunk, schema, gaps)
         if frame is None or _may_have_blank_rows(frame):
-            frame = self._parsed(chunk, dict.fromkeys(schema, pl.String), [])
+            frame = self._parsed(chunk, dict.fromkeys(schema, pl.String), {})
         if frame is None:
             return tidied(self._cell_by_cell(chunk, before), spelling, last)
         return tidied(Batch(frame, lambda row: f"line {before() + row + 1}"), spelling, last)
 
-    def _parsed(self, chunk: bytes, schema: dict[str, type[pl.DataType]], gaps: list[str]) -> pl.DataFrame | None:
+    def _parsed(self, chunk: bytes, schema: Schema, gaps: dict[str, str]) -> pl.DataFrame | None:
         """The chunk by Polars, if it has exactly one full row a line."""
         mark = self.separator
         try:
@@ -158,8 +166,8 @@ class _Delimited:
                 row = [self.separator.join(row)]
             elif any(row[width:]) or (len(row) < width and any(row[1:])) or self._is_cut_short(row):
                 raise InputError(
-                    f"{self.name}, line {before() + number}: there are {len(row)} cells, but the table has {width} "
-                    f"columns. Complete the line, put quotes around text that holds {self.separator!r}, "
+                    f"{self.name}, line {before() + number}: the table has {width} columns, but this line has "
+                    f"{len(row)}. Complete the line, put quotes around text that holds {self.separator!r}, "
                     "or give the right --separator."
                 )
             numbers.append(number)
@@ -199,11 +207,6 @@ class _Delimited:
         except UnicodeDecodeError as error:
             line = before() + chunk.count(b"\n", 0, error.start) + 1
             raise self.text.undecodable(f"{self.name}, line {line},") from error
-
-
-def _gap_spellings(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Those that the sample uses. Polars compares every cell with each, so they must be few."""
-    return sorted(_USUAL_GAPS.intersection(chain.from_iterable(rows)))
 
 
 def _may_have_blank_rows(frame: pl.DataFrame) -> bool:

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from eigenaxis.errors import InputError
-from eigenaxis.table.layout import find_layout, tidied
+from eigenaxis.table.layout import find_layout
 from eigenaxis.table.source import Batch, Reading, Source, check_width, sample_rows, text_frame
+from eigenaxis.table.tidying import tidied
 
 MOST_CELLS = 100_000_000
 

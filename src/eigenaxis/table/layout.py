@@ -13,14 +13,11 @@ from eigenaxis.errors import InputError
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.table.numbers import GAP, NUMBER, UNCLEAR, WORD, Spelling, decimal_mark
-from eigenaxis.table.source import Batch, Reading
+from eigenaxis.table.source import Reading
 
 Rows = Sequence[Sequence[str]]
 
-_TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|mean|average|median|sd|std|合計|合计)\W*", re.I)
 _UNIT = re.compile(r"[(\[].*[)\]]")
-_IS_EMPTY = (pl.col("cell").str.strip_chars() == "").fill_null(True)
-_LAST_ROWS = 8
 
 
 @dataclass(frozen=True)
@@ -127,60 +124,3 @@ def _layout(rows: Rows, top: int | None, start: int, spelling: Spelling) -> Layo
     ]
     changes = [Change.of("skipped", len(skipped), "lines", "titles or units", skipped)] if skipped else []
     return Layout(header, start, width, spelling, changes)
-
-
-def lone_rows(frame: pl.DataFrame) -> Array:
-    """Marks the rows with nothing after their first cell."""
-    lone = np.ones(frame.height, bool)
-    for position in range(frame.width - 1, 0, -1):
-        if not (lone := lone & _empty(frame.to_series(position))).any():
-            break
-    return lone
-
-
-def tidied(batch: Batch, spelling: Spelling, last: bool) -> Batch:
-    """A batch without its blank rows, comments and, at the end of the table, its notes and totals."""
-    frame, first = batch.frame, batch.frame.to_series(0)
-    lone = lone_rows(frame)
-    unwanted = lone & _empty(first)
-    notes, totals = [], []
-    if first.dtype == pl.String:
-        ending = last
-        for row in map(int, np.flatnonzero(~unwanted)[::-1][:_LAST_ROWS] if last else []):
-            if lone[row] and frame.width > 1 and spelling.read(first[row])[1] == WORD and ending:
-                notes.append(row)
-            elif not (ending := ending and _is_total(frame, row)):
-                break
-            else:
-                totals.append(row)
-        comments = first.str.contains(r"^\s*(#[ #]|#$|```)").fill_null(False).to_numpy()
-        notes = sorted({*notes, *np.flatnonzero(lone & comments).tolist()})
-    elif last and frame.height:
-        totals = [row for row in [frame.height - 1] if _is_total(frame, row)]
-    unwanted[notes + totals] = True
-    if not unwanted.any():
-        return batch
-    changes = [
-        Change.of("skipped", len(found), "lines", reason, (_first_words(frame, row)[1][:60] for row in sorted(found)))
-        for found, reason in ((notes, "notes"), (totals, "totals below the data"))
-        if found
-    ]
-    kept = np.flatnonzero(~unwanted)
-    return Batch(frame.filter(~unwanted), lambda row: batch.place(int(kept[row])), batch.changes + changes)
-
-
-def _first_words(frame: pl.DataFrame, row: int) -> tuple[int, str]:
-    cells = (frame.item(row, position) for position in range(min(frame.width, 8)))
-    return next(((at, str(cell).strip()) for at, cell in enumerate(cells) if cell and str(cell).strip()), (0, ""))
-
-
-def _is_total(frame: pl.DataFrame, row: int) -> bool:
-    """A row that begins with a word such as Total, which is not one of its column's categories."""
-    position, word = _first_words(frame, row)
-    return bool(_TOTAL.fullmatch(word)) and (frame.to_series(position).str.strip_chars() == word).sum() == 1
-
-
-def _empty(column: pl.Series) -> Array:
-    if column.dtype != pl.String:
-        return column.is_null().to_numpy() if column.has_nulls() else np.zeros(len(column), bool)
-    return column.to_frame("cell").select(_IS_EMPTY).to_series().to_numpy()

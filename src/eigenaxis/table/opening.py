@@ -1,5 +1,6 @@
 """From what the user gives to the reader that suits it. A file's first bytes decide, whatever it is called."""
 
+import re
 import shutil
 import sys
 import tempfile
@@ -80,7 +81,7 @@ def _read_file(path: Path, name: str, reading: Reading, memory: int | None, stac
         return workbook_source(path, name, reading)
     if reading.sheet is not None:
         raise InputError(f"{name} is not a workbook, so it has no sheets. Leave out --sheet.")
-    if start.startswith((b"PAR1", b"ARROW1")):
+    if re.match(rb"(PAR1|ARROW1)[^ -~\t\r\n]", start):  # A gene called PAR1 may head a text table.
         return columnar_source(path, name, reading, parquet=start.startswith(b"PAR1"))
     if start.startswith(b"\x93NUMPY"):
         return read_npy(path, name)

@@ -13,7 +13,8 @@ from eigenaxis.errors import InputError
 from eigenaxis.matrices.inputs import Size, as_matrix
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import parse_size
-from eigenaxis.table.prepared import Prepared, prepare_new, stacked
+from eigenaxis.table.preparation import prepare_new
+from eigenaxis.table.prepared import Prepared, stacked
 from eigenaxis.table.recipe import Recipe
 from eigenaxis.table.roles import Choice, entries
 

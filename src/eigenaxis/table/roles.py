@@ -21,11 +21,13 @@ TEXT, DATE, IDENTIFIER, CONSTANT, EMPTY = "text", "date", "identifier", "constan
 EXCLUDED, UNCHOSEN, COLOR, SUPPLEMENTARY = "excluded", "not chosen", "colour", "supplementary"
 
 MOST_CODES = 20
+# In fewer rows, a measurement may go up by one from row to row by chance.
+LEAST_COUNTED_ROWS = 12
 
 _THINGS = "sample|subject|patient|participant|row|record|case|serial|obs|observation|specimen|item|customer|phone"
 _IDENTIFIER = re.compile(
-    rf"(.* )?(id|uid|uuid|idx|code|zip|zipcode|postcode|fips|barcode)|id .*|index|key|(row|sample|user|subject|patient)id"
-    rf"|unnamed \d+|index level \d+|({_THINGS}) ?(number|num|no|nr|index)"
+    rf"(.* )?(id|uid|uuid|idx|code|zip|zipcode|postcode|fips|barcode)|id .*|index|key"
+    rf"|(row|sample|user|subject|patient)id|unnamed \d+|index level \d+|({_THINGS}) ?(number|num|no|nr|index)"
 )
 _IDENTIFIER_IF_DISTINCT = re.compile(rf"|no|nr|{_THINGS}")
 _CALENDAR = {
@@ -112,8 +114,8 @@ def judge(source: Source, names: Sequence[str]) -> Roles:
             reasons[position] = reason
     if source.header and not source.header[0].strip() and filled[0] and any(source.header):
         reasons.setdefault(0, IDENTIFIER)  # Row names, as R and pandas write them.
-    if sample.width - len(reasons) > 2:
-        for position in map(int, np.flatnonzero(_counts_rows(values))):
+    if sample.width - len(reasons) > 2 and sample.height >= LEAST_COUNTED_ROWS:
+        for position in map(int, np.flatnonzero((np.diff(values, axis=0) == 1).all(axis=0))):
             reasons.setdefault(position, IDENTIFIER)
     codes = frozenset(
         at for at in map(int, np.flatnonzero(whole)[:1000]) if len(np.unique(values[:, at])) <= MOST_CODES
@@ -179,13 +181,6 @@ def _kind_of_whole_numbers(column: pl.Series, name: str, values: Array) -> str |
             return DATE
     if column.dtype == pl.String and column.str.contains(r"^0\d+$").any() and column.str.len_bytes().n_unique() == 1:
         return IDENTIFIER  # Codes padded with zeros to one length.
+    if np.abs(values).max(initial=0) > 2**53 and column.cast(pl.String).str.contains(r"^\s*\d{16,20}\s*$").all():
+        return IDENTIFIER  # As floats, these would lose their last digits.
     return None
-
-
-def _counts_rows(values: Array) -> Array:
-    """Marks the columns that go up by one from row to row. In a short table only a first one from 0 or 1 does."""
-    counting = (np.diff(values, axis=0) == 1).all(axis=0) & (len(values) >= 4)
-    if len(values) < 12 and counting.any():
-        counting[1:] = False
-        counting[0] &= values[0, 0] in (0, 1)
-    return counting
