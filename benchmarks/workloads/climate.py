@@ -1,5 +1,6 @@
 """EOFs beside xeofs and eofs. Each side removes the seasonal cycle, weights by area, and gives maps and indices."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -48,11 +49,12 @@ def ours(source, **options):
     return fit.variance, fit.patterns, fit.indices
 
 
-def with_xeofs(source, prepare=anomalies, **options):
+def with_xeofs(source, prepare=anomalies):
     from xeofs.single import EOF
 
-    model = EOF(n_modes=MODES, use_coslat=True, random_state=0, **options).fit(prepare(source), "time")
-    return model.explained_variance().values, model.components(), model.scores()
+    with warnings.catch_warnings(action="ignore"):
+        model = EOF(n_modes=MODES, use_coslat=True, random_state=0).fit(prepare(source), "time")
+        return model.explained_variance().values, model.components(), model.scores()
 
 
 def with_eofs(source):

@@ -9,6 +9,13 @@ from eigenaxis.climate import eof
 from tests.climate.fields import assert_eofs, field, monthly_anomalies, variances, weighted_matrix
 
 
+@pytest.fixture(autouse=True, params=["numpy", "compiled"])
+def loops(request, monkeypatch):
+    """Large fields take the compiled loops, which these small ones must therefore be made to take too."""
+    if request.param == "compiled":
+        monkeypatch.setattr("eigenaxis.climate.anomalies.COMPILED_FROM", 0)
+
+
 def residuals(array, design):
     """What least squares on the columns of `design` leaves of each cell's present values."""
     values = array.values.reshape(len(array), -1).astype(float)

@@ -19,6 +19,12 @@ from eigenaxis.runtime.arrays import Array, DType, spans_of
 # Cells in a tile at the least: the part of a step that it takes must be long enough to stream from memory.
 TILE_CELLS = 512
 READ_SECONDS_PER_BYTE = 5e-10
+# With fewer values than this, NumPy is done before the compiled loops would have loaded.
+COMPILED_FROM = 2**20
+
+
+def worth_compiling(table: Table) -> bool:
+    return math.prod(table.shape) >= COMPILED_FROM
 
 
 @dataclass(frozen=True)
@@ -30,12 +36,12 @@ class Part:
     cells: Array
     terms: Terms
     climatology: Climatology
+    compiled: bool
 
     def take(self, rows: slice, columns: slice) -> "Part":
         """An array is narrowed too, so that a block sent to another machine holds only its own values."""
-        part = Part(
-            self.table, self.steps[rows], self.cells[columns], self.terms.take(rows), self.climatology.take(columns)
-        )
+        terms, usual = self.terms.take(rows), self.climatology.take(columns)
+        part = Part(self.table, self.steps[rows], self.cells[columns], terms, usual, self.compiled)
         return part.loaded() if isinstance(self.table, np.ndarray) else part
 
     def loaded(self) -> "Part":
@@ -46,14 +52,18 @@ class Part:
 
     def fill(self, out: Array, first: int, offsets: Array, factors: Array, read_bytes: int) -> None:
         """Write (anomalies + offsets)·factors into the columns of `out` from `first`."""
-        from eigenaxis.climate.kernels import anomalies
-
         if not isinstance(self.table, np.ndarray):
             line_bytes = (int(np.ptp(self.cells)) + 1) * self.table.dtype.itemsize
             for rows in spans_of(len(out), max(1, read_bytes // line_bytes)):
                 self.take(rows, slice(None)).loaded().fill(out[rows], first, offsets, factors, read_bytes)
             return
         terms, usual = self.terms, self.climatology
+        if not self.compiled:
+            departures = self.table[self.steps].take(self.cells, axis=1) - usual.expected(terms)
+            np.multiply(departures + offsets, factors, out=out[:, first : first + len(offsets)], casting="same_kind")
+            return
+        from eigenaxis.climate.kernels import anomalies
+
         breaks = np.flatnonzero(self.cells[1:] != self.cells[:-1] + 1) + 1
         runs = np.concatenate([[0], breaks, [len(self.cells)]]).view(np.uintp)
         anomalies(
@@ -121,7 +131,7 @@ class AnomalyBlock(Block):
         )
         for part in _overlaps(self.parts, rows, columns):
             own = slice(first, first + len(part.cells))
-            part.fill(out, first, offsets[own], factors[own], self.tile_bytes)
+            part.fill(out, first, offsets[own], factors[own], self.tile_bytes // 8)
             first = own.stop
         return out if self.axis == ROWS else out.T
 

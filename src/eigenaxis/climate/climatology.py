@@ -129,10 +129,13 @@ class Climatology:
 
     def expected(self, terms: Terms) -> Array:
         """Shape (steps, cells)."""
-        return _evaluate(terms, self.coefficients) + terms.trend[:, None] * self.slopes
+        cycle = _evaluate(terms, self.coefficients)
+        return cycle + terms.trend[:, None] * self.slopes if terms.trend.any() else cycle
 
 
 def _evaluate(terms: Terms, coefficients: Array) -> Array:
+    if terms.basis.shape[1] == 1:
+        return coefficients[terms.groups, 0]
     values = np.empty((len(terms.groups), coefficients.shape[-1]))
     for group in np.unique(terms.groups):
         steps = terms.groups == group

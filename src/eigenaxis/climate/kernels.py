@@ -51,7 +51,7 @@ def anomalies(
 
 @kernel
 def census(raw: Array, steps: Array, lows: Array, highs: Array, by_cell: Array, by_step: Array) -> None:
-    """Each cell's least and greatest value, and how many values each cell and each step has."""
+    """Update each cell's extremes and count, and count each step's values. NaN fails every comparison."""
     for t in range(len(steps)):
         stored, count = np.ascontiguousarray(raw[steps[t]]), np.int32(0)
         for j in range(len(stored)):

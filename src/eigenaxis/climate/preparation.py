@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.climate.anomalies import AnomalyMatrix, Part
+from eigenaxis.climate.anomalies import AnomalyMatrix, Part, worth_compiling
 from eigenaxis.climate.climatology import Design, Fitter
 from eigenaxis.climate.field import Field
 from eigenaxis.climate.holding import Room, Table
@@ -146,7 +146,10 @@ def _changes(found: Survey, extent: Extent, recipe: Recipe, where: str) -> tuple
 def _matrix(
     tables: Sequence[Table], steps: Array, fitter: Fitter, surveys: Sequence[Survey], norms: Array | None
 ) -> AnomalyMatrix:
-    parts = [Part(table, steps, s.cells, fitter.terms, s.climatology) for table, s in zip(tables, surveys, strict=True)]
+    parts = [
+        Part(table, steps, s.cells, fitter.terms, s.climatology, worth_compiling(table))
+        for table, s in zip(tables, surveys, strict=True)
+    ]
     if norms is None or not 1e-100 < norms[norms > 0].min() <= norms.max() < 1e100:
         return AnomalyMatrix(parts)
     levels = np.concatenate([found.climatology.levels for found in surveys])

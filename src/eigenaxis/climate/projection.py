@@ -11,7 +11,7 @@ import numpy as np
 from eigenaxis.api.labels import listed
 from eigenaxis.api.projection import Projection
 from eigenaxis.climate import writing
-from eigenaxis.climate.anomalies import AnomalyMatrix, Part
+from eigenaxis.climate.anomalies import AnomalyMatrix, Part, worth_compiling
 from eigenaxis.climate.cf import field_names
 from eigenaxis.climate.climatology import Climatology, Terms
 from eigenaxis.climate.holding import Room
@@ -112,10 +112,11 @@ def new_steps(
         times = chosen.times
         terms = Terms.constant(len(times)) if anomalies else _terms(fit, times)
         climatologies = [Climatology.zero(f.climatology.levels) if anomalies else f.climatology for f in fit.fields]
-        parts = [
-            Part(chosen.table(given, room), np.arange(len(times)), numbers, terms, climatology)
-            for given, numbers, climatology in zip(chosen.variables, cells, climatologies, strict=True)
-        ]
+        tables = [chosen.table(given, room) for given in chosen.variables]
+    parts = [
+        Part(table, np.arange(len(times)), numbers, terms, climatology, worth_compiling(table))
+        for table, numbers, climatology in zip(tables, cells, climatologies, strict=True)
+    ]
     matrix = AnomalyMatrix(parts)
     matrix.row_labels = times.labels
     return NewSteps(as_matrix(matrix, memory=memory), times, chosen.changes)

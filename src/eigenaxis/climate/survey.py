@@ -1,10 +1,10 @@
 """The first pass over a field: which cells have values, their climatology, and the spread of what is left."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eigenaxis.climate.anomalies import Part
+from eigenaxis.climate.anomalies import Part, worth_compiling
 from eigenaxis.climate.climatology import Climatology, Fitter, Terms
 from eigenaxis.climate.holding import Room, Table
 from eigenaxis.climate.variables import Variable
@@ -40,17 +40,15 @@ def survey(
     variable: Variable, table: Table, steps: Array, fitter: Fitter, inside: Array, least: int, room: Room
 ) -> Survey:
     """Survey those `steps` of the table. A cell is kept if it is `inside` and has at least `least` values."""
-    from eigenaxis.climate.kernels import census
+    compiled = worth_compiling(table)
 
     def measure(raw: Array, first: int) -> Survey:
-        count = raw.shape[1]
-        lows, highs = np.full(count, np.inf, raw.dtype), np.full(count, -np.inf, raw.dtype)
-        by_cell, by_step = np.zeros(count, np.int32), np.empty(len(steps), np.int32)
-        census(raw, steps, lows, highs, by_cell, by_step)
-        cells = np.flatnonzero((by_cell >= least) & inside[first : first + count])
+        lows, highs, by_cell, by_step = _census(raw, steps, compiled)
+        cells = np.flatnonzero((by_cell >= least) & inside[first : first + raw.shape[1]])
         lows, highs = lows[cells].astype(np.float64), highs[cells].astype(np.float64)
         _refuse_marks(variable, raw, first, cells, lows, highs)
-        found = _fitted(raw, steps, cells, fitter, lows, highs, bool((by_cell[cells] < len(steps)).any()))
+        plain = Part(raw, steps, cells, Terms.constant(len(steps)), Climatology.zero(np.zeros(len(cells))), compiled)
+        found = _fitted(plain, fitter, lows, highs, bool((by_cell[cells] < len(steps)).any()))
         return Survey(by_cell, by_step, cells + first, *found)
 
     def read(span: slice) -> Survey:
@@ -64,23 +62,37 @@ def survey(
         return _joined(list(track(ordered_map(read, spans, len(spans)), "Climatology", len(spans))))
 
 
+def _census(raw: Array, steps: Array, compiled: bool) -> tuple[Array, Array, Array, Array]:
+    """Each cell's least and greatest value, and how many values each cell and each step has."""
+    if not compiled:
+        present = ~np.isnan(raw := raw[steps])
+        return np.fmin.reduce(raw), np.fmax.reduce(raw), present.sum(axis=0), present.sum(axis=1)
+    from eigenaxis.climate.kernels import census
+
+    lows, highs = (np.full(raw.shape[1], start, raw.dtype) for start in (np.inf, -np.inf))
+    by_cell, by_step = np.zeros(raw.shape[1], np.int32), np.empty(len(steps), np.int32)
+    census(raw, steps, lows, highs, by_cell, by_step)
+    return lows, highs, by_cell, by_step
+
+
 def _fitted(
-    raw: Array, steps: Array, cells: Array, fitter: Fitter, lows: Array, highs: Array, gappy: bool
+    plain: Part, fitter: Fitter, lows: Array, highs: Array, gappy: bool
 ) -> tuple[Climatology, Array, Array, Array]:
-    count, ones, zeros = len(steps), np.ones(len(cells)), np.zeros(len(cells))
+    count, cells = len(plain.steps), plain.cells
+    ones, zeros = np.ones(len(cells)), np.zeros(len(cells))
     if not len(cells):
         return Climatology(np.empty((*fitter.design.shape, 0)), zeros, zeros), zeros, zeros, np.zeros(0, np.intp)
     values, shifts = np.empty((count, len(cells))), lows / 2 + highs / 2
-    Part(raw, steps, cells, Terms.constant(count), Climatology.zero(zeros)).fill(values, 0, -shifts, ones, 0)
+    plain.fill(values, 0, -shifts, ones, 0)
     climatology = fitter.fit(values, shifts, 1.0 - _clear_gaps(values) if gappy else None)
     # In units of each cell's largest value, squares neither overflow nor underflow.
     peaks = np.maximum(np.maximum(-lows, highs), 1e-300)
-    Part(raw, steps, cells, fitter.terms, climatology).fill(values, 0, zeros, 1 / peaks, 0)
+    replace(plain, terms=fitter.terms, climatology=climatology).fill(values, 0, zeros, 1 / peaks, 0)
     gaps = _clear_gaps(values).sum(axis=0) if gappy else np.zeros(len(cells), np.intp)
     present = np.maximum(count - gaps, 1)
     means = np.ones(count) @ values / present
     squares = np.einsum("ij,ij->j", values, values) - present * means**2
-    rounding = np.finfo(raw.dtype).eps / 2 + 8 * EPS64
+    rounding = np.finfo(plain.table.dtype).eps / 2 + 8 * EPS64
     norms = np.sqrt(np.where(squares > present * rounding**2, squares, 0))
     return climatology, means * peaks, norms * peaks, gaps
 
