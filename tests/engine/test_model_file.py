@@ -1,5 +1,6 @@
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -81,3 +82,12 @@ def test_damage_is_refused_or_harmless(saved, place, cut):
         assert "damaged.npz" in str(error)
     else:
         pd.testing.assert_frame_equal(loaded.transform(frame), fit.transform(frame), check_exact=True)
+
+
+def test_a_model_of_format_version_1_opens():
+    X = np.cos(np.arange(60.0).reshape(12, 5) ** 2) + np.arange(5)
+    left, sigma, _ = np.linalg.svd((X - X.mean(axis=0)) / X.std(axis=0, ddof=1), full_matrices=False)
+    fit = ea.load(Path(__file__).parents[1] / "models" / "pca.npz")
+    np.testing.assert_allclose(fit.variance, sigma[:3] ** 2 / 11)
+    np.testing.assert_allclose(np.abs(fit.transform(X)), np.abs(left * sigma)[:, :3], atol=1e-12)
+    np.testing.assert_allclose(fit.transform(X), fit.scores, atol=1e-12)
