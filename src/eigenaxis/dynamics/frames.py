@@ -1,6 +1,6 @@
 """A trajectory as a matrix: each row is a frame that was read, made whole and turned into features."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,13 +13,15 @@ from eigenaxis.errors import InputError
 from eigenaxis.matrices.block import Block, DenseBlock
 from eigenaxis.matrices.dense import DenseMatrix
 from eigenaxis.matrices.matrix import Matrix
-from eigenaxis.runtime.arrays import Array, DType, spans_of
+from eigenaxis.runtime.arrays import Array, DType, even_spans, spans_of
 from eigenaxis.runtime.memory import budget
 from eigenaxis.runtime.progress import track
 from eigenaxis.runtime.threads import ordered_map, thread_count
 
 # Frames are read in batches that stay in cache from decoding to superposition.
 BATCH_BYTES = 2**22
+# A thread that is handed one batch at a time idles for a fifth of the reading. This many take under a second.
+BATCHES_A_TASK = 64
 # No simulation puts an atom this far out, in Å, unless it has blown up or its file is damaged.
 FARTHEST = 1e7
 
@@ -54,8 +56,7 @@ class Frames(Matrix):
 
     def native_block(self, span: slice) -> Block:
         rows = np.empty((span.stop - span.start, self.shape[1]), self.dtype)
-        for batch in self._batches(span):
-            self._fill(batch, rows, span.start)
+        self._fill(self._batches(span), rows, span.start)
         return DenseBlock(rows)
 
     def load(self) -> Matrix:
@@ -65,8 +66,10 @@ class Frames(Matrix):
             return self
         held = np.empty(self.shape, self.dtype)
         batches = list(self._batches(slice(0, rows)))
-        filling = ordered_map(lambda batch: self._fill(batch, held, 0), batches, len(batches))
-        list(track(filling, "Reading frames", len(batches)))
+        workers = thread_count()
+        shares = even_spans(len(batches), workers * -(-len(batches) // (workers * BATCHES_A_TASK)))
+        filling = ordered_map(lambda share: self._fill(batches[share], held, 0), shares, len(shares))
+        list(track(filling, "Reading frames", len(shares)))
         matrix = DenseMatrix(held)
         matrix.memory = self.memory
         return matrix
@@ -79,12 +82,13 @@ class Frames(Matrix):
             for part in spans_of(len(inside), max(1, limit // run.bytes_to_read(self.links.atoms))):
                 yield _Batch(run, inside[part], slice(first + part.start, first + part.stop))
 
-    def _fill(self, batch: _Batch, out: Array, first: int) -> None:
+    def _fill(self, batches: Iterable[_Batch], out: Array, first: int) -> None:
         """`out` begins with row `first`."""
-        positions, self.split[batch.rows], peak = whole_frames(batch.run, batch.frames, self.links)
-        self.peak = max(self.peak, peak)
-        rows = out[batch.rows.start - first : batch.rows.stop - first]
-        self.features.fill(positions.astype(self.dtype, copy=False), self.places, rows)
+        for batch in batches:
+            positions, self.split[batch.rows], peak = whole_frames(batch.run, batch.frames, self.links)
+            self.peak = max(self.peak, peak)
+            rows = out[batch.rows.start - first : batch.rows.stop - first]
+            self.features.fill(positions.astype(self.dtype, copy=False), self.places, rows)
 
     @property
     def portable(self) -> bool:
