@@ -144,7 +144,7 @@ def test_the_command_writes_cf_netcdf_and_a_model_that_projects(tmp_path, cli):
     assert (summary["n_rows"], summary["n_columns"], len(summary["north"]["error"])) == (96, 66, 3)
     assert pl.read_csv(tmp_path / "fit/loadings.csv")[0, 0] == "lat=-40 lon=0"
     page = (tmp_path / "fit/report.html").read_text()
-    assert "modes after varimax" in page and "<b>$" not in page and "North" in page
+    assert "modes after varimax" in page and "<b>$K" not in page and "&lt;b&gt;$K" in page and "North" in page
 
     cli("project", tmp_path / "fit/model.npz", tmp_path / "a.nc", "-o", tmp_path / "new")
     indices = xr.load_dataset(tmp_path / "new/indices.nc")
