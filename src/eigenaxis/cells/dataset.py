@@ -19,6 +19,11 @@ Columns = Mapping[str, Callable[[], Array]]
 """Annotations that are read when called. Text comes as objects, with None where it is missing."""
 
 FILE_COLUMN = "file"
+NO_TEXT = np.array(None)
+
+
+def missing(column: Array) -> Array:
+    return (column == NO_TEXT) if column.dtype == object else column != column
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from eigenaxis.cells.dataset import missing
 from eigenaxis.cells.genes import texts
 from eigenaxis.cells.settings import check_number
 from eigenaxis.errors import InputError
@@ -79,7 +80,7 @@ def agreement(clusters: Array, annotations: Mapping[str, Array]) -> dict[str, di
     found = {}
     for name, column in annotations.items():
         if column.dtype == object:
-            known = np.not_equal(column, None)  # type: ignore[call-overload]
+            known = ~missing(column)
             classes, codes = np.unique(texts(column[known]).astype(str), return_inverse=True)
             if 2 <= len(classes) <= min(MOST_CLASSES, len(codes) // 2):
                 found[name] = {

@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from eigenaxis.api.functions import pca
 from eigenaxis.cells.counts.sweep import Resources
+from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import ROWS, Affine
 from eigenaxis.matrices.block import Block
 from eigenaxis.matrices.matrix import MIN_WORKSPACE, Matrix
@@ -72,7 +73,7 @@ class SignFlipTest:
     def _edge(self, evidence: Evidence, count: int) -> float:
         """The largest eigenvalue after the flip, as a share of the data's total."""
         if count not in self.edges:
-            matrix, affine = evidence.data()
+            matrix, affine = _data(evidence)
             flipped = _Flipped(
                 matrix.source if isinstance(matrix, Placed) else matrix,
                 affine,
@@ -92,9 +93,15 @@ class SignFlipTest:
         axis = evidence.axes(number)[:, number - 1 :]
         if not axis.size or min(np.square(axis[axis < 0]).sum(), np.square(axis[axis > 0]).sum()) > OTHER_SIDE:
             return False
-        matrix, affine = evidence.data()
+        matrix, affine = _data(evidence)
         scores = matrix.times(ROWS, affine, axis, "Scores")[:, 0]
         return bool(abs(np.corrcoef(scores, self.depth)[0, 1]) > STRONG_CORRELATION)
+
+
+def _data(evidence: Evidence) -> tuple[Matrix, Affine]:
+    if evidence.data is None:
+        raise InputError("The test of noise needs the counts, which a saved fit does not hold. Fit again.")
+    return evidence.data()
 
 
 class NoiseRule:

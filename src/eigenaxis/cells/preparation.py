@@ -8,7 +8,7 @@ import numpy as np
 from eigenaxis.cells import selection as select
 from eigenaxis.cells.counts.slab import slots_of
 from eigenaxis.cells.counts.sweep import Resources
-from eigenaxis.cells.dataset import Dataset
+from eigenaxis.cells.dataset import Dataset, missing
 from eigenaxis.cells.gene_list import named_genes
 from eigenaxis.cells.genes import texts
 from eigenaxis.cells.prepared import Scaling, Steps, prepare
@@ -92,7 +92,7 @@ def _batches(dataset: Dataset, key: str | None) -> tuple[Array, int]:
     if key is None:
         return np.zeros(len(dataset.cells), np.int64), 1
     column = dataset.column(key)
-    gaps = np.equal(column, None) if column.dtype == object else column != column  # type: ignore[call-overload]
+    gaps = missing(column)
     numbers: dict[str, int] = {}
     batches = np.full(len(column), -1)
     batches[~gaps] = [numbers.setdefault(label, len(numbers)) for label in texts(column[~gaps])]

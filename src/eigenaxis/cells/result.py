@@ -18,7 +18,6 @@ from eigenaxis.cells.reference import Reference
 from eigenaxis.cells.selection import Selection
 from eigenaxis.cells.settings import check_number, chosen_layer
 from eigenaxis.errors import InputError
-from eigenaxis.matrices.affine import Affine
 from eigenaxis.matrices.inputs import Size
 from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.runtime.arrays import Array
@@ -85,13 +84,7 @@ class CellsFit(Fit):
             return super().significance(method, alpha)
         check_alpha(alpha)
         matrix, verdict = self.matrix, self.noise if alpha == ALPHA else None
-
-        def data() -> tuple[Matrix, Affine]:
-            if matrix is None:
-                raise InputError("The test of noise needs the counts, which a saved fit does not hold. Fit again.")
-            return matrix, self.model.affine
-
-        evidence = Evidence.of_model(self.model, data)
+        evidence = Evidence.of_model(self.model, None if matrix is None else lambda: (matrix, self.model.affine))
         depth = np.zeros(1) if self.total_counts is None else np.log1p(self.total_counts)
         verdict = verdict or SignFlipTest(depth, Resources(), alpha, self.settings["seed"])(evidence)
         return assess(evidence, self.total_variance, METHOD, alpha, verdict)

@@ -78,7 +78,8 @@ def _downstream(fit: "CellsFit") -> list[Picture | Table]:
     colors = list(color_variables(fit).items())
     for number, name in enumerate(fit.embeddings):
         for title, color in colors[: 1 if number else 2]:
-            ax = scatter(new_axes(), *fit.plane(name).T, color, title=title)
+            x, y = fit.plane(name).T
+            ax = scatter(new_axes(), x, y, color, title=title)
             ax.set(xlabel=f"{TITLES[name]} 1", ylabel=f"{TITLES[name]} 2", xticks=[], yticks=[])
             content.append(Picture(ax, f"{TITLES[name]} of the components, coloured by {title}."))
     if fit.agreement:

@@ -49,7 +49,7 @@ def seurat(sums: Array, sizes: Array, top: int) -> Selection:
             votes[expressed] += _highest(found[2, batch, expressed], top)
     level, dispersion, score = np.ma.masked_invalid(found).mean(axis=1).filled(np.nan)
     statistics = {"means": level, "dispersions": dispersion, "dispersions_norm": score}
-    chosen = _first(np.lexsort((-score, -votes)), top, variances.any(axis=0))
+    chosen = _first(np.lexsort((-score, -votes)), top, variances.max(axis=0) > 0)
     return Selection(chosen, "seurat", statistics | {"highly_variable_nbatches": votes})
 
 

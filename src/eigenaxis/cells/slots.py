@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from eigenaxis.cells.counts.slab import Slab, starts_of
-from eigenaxis.cells.dataset import Dataset
-from eigenaxis.cells.formats.annotated import genes_of
+from eigenaxis.cells.dataset import NO_TEXT, Dataset
+from eigenaxis.cells.formats.annotations import frame_table, genes_of
 from eigenaxis.cells.genes import texts
 from eigenaxis.errors import InputError
 from eigenaxis.runtime.arrays import Array
@@ -40,7 +40,7 @@ def rows_for(adata: Any, labels: Any) -> Array:
 def fill_components(adata: Any, fit: "CellsFit", scores: Array) -> None:
     """X_pca, PCs and uns["pca"], with the gene selection. Genes that the fit lacks get zeros."""
     selection = fit.selection
-    places = fit.reference.genes.find(genes_of(adata.var))
+    places = fit.reference.genes.find(genes_of(frame_table(adata.var)))
     chosen = np.append(selection.chosen, False)[places]
     if not chosen.any():
         raise InputError("The AnnData has none of the fitted genes. Give the one that was analysed.")
@@ -81,7 +81,7 @@ def labelled(dataset: Dataset, kept: Array) -> Any:
         return pandas.DataFrame(typed, index=pandas.Index(index, dtype=object))
 
     def _categorical(column: Array) -> Any:
-        return pandas.Categorical(np.where(pandas.isna(column), None, texts(column)))
+        return pandas.Categorical(np.where(pandas.isna(column), NO_TEXT, texts(column)))
 
     obs = frame(dataset.cells[kept], {name: read()[kept] for name, read in dataset.obs.items()})
     var = frame(dataset.genes.labels, {name: read() for name, read in dataset.var.items()})

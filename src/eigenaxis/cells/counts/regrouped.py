@@ -42,7 +42,7 @@ class Regrouped(Counts):
 
     def __init__(self, shape: tuple[int, int], parts: Iterable[Part], room: int) -> None:
         self.shape, self.path = shape, ""
-        self.parts: list[tuple[int, int, Any, Any, Any]] = []
+        self.parts: list[tuple[Any, ...]] = []
         lengths = np.zeros(shape[0], np.int64)
         for first, slab in parts:
             stop = first + len(slab.starts) - 1

@@ -1,10 +1,6 @@
-"""AnnData: in memory or backed, and as h5ad of any generation or Zarr.
+"""AnnData: in memory or backed, and as h5ad of any generation or Zarr."""
 
-Stored tables are read here and not by anndata, which would load every layer and takes a second to import.
-"""
-
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,22 +9,18 @@ import numpy as np
 
 from eigenaxis.cells.counts.regrouped import transposed
 from eigenaxis.cells.counts.stores import Compressed, Counts, Dense, damaged
-from eigenaxis.cells.dataset import Columns, Dataset
+from eigenaxis.cells.dataset import Dataset
+from eigenaxis.cells.formats.annotations import Opener, Table, frame_table, genes_of, holds, stored_table
 from eigenaxis.cells.formats.hdf5 import detached
 from eigenaxis.cells.formats.request import RAW, Request, checked_shape, renamed
-from eigenaxis.cells.genes import Genes, texts
+from eigenaxis.cells.genes import texts
 from eigenaxis.cells.stage import Stage, judge
 from eigenaxis.errors import InputError
 from eigenaxis.model.changes import Change
-from eigenaxis.runtime.arrays import Array
 
-Table = tuple[Array, Columns]
-Opener = Callable[[], AbstractContextManager[Any]]
-Matrices = Mapping[str, Callable[[], Any]]
+Matrices = dict[str, Callable[[], Any]]
 
 COUNT_LAYERS = ("counts", "count", "raw_counts", "counts_raw", "umi", "umis", "raw")
-ID_COLUMNS = ("gene_ids", "gene_id", "ensembl_id", "ensembl_ids", "feature_id", "accession")
-SYMBOL_COLUMNS = ("gene_symbols", "gene_symbol", "feature_name", "gene_name", "gene_names", "symbol")
 
 
 def read_stored(path: Path, opened: Opener, request: Request) -> Dataset:
@@ -36,22 +28,25 @@ def read_stored(path: Path, opened: Opener, request: Request) -> Dataset:
     with opened() as root:
         names = {name: f"layers/{name}" for name in root.get("layers", ())}
         names |= {"X": "X", RAW: RAW if RAW in root else "raw/X"}
-        matrices = {name: partial(root.__getitem__, key) for name, key in names.items() if _holds(root, key)}
-        base = float(root["uns/log1p/base"][()]) if _holds(root, "uns/log1p/base") else None
+        matrices: Matrices = {name: partial(root.__getitem__, key) for name, key in names.items() if holds(root, key)}
+        base = float(root["uns/log1p/base"][()]) if holds(root, "uns/log1p/base") else None
         name, counts, stage = _choose(str(path), matrices, base, request)
         var = names[RAW].replace("X", "var") if name == RAW else "var"
-        tables = (_stored_table(root, key, size, opened) for key, size in zip(("obs", var), counts.shape, strict=True))
-        return _dataset(str(path), name, counts, stage, *tables, paths=(path.absolute(),))
+        cells, genes = (
+            stored_table(root, "obs", counts.shape[0], opened),
+            stored_table(root, var, counts.shape[1], opened),
+        )
+        return _dataset(str(path), name, counts, stage, cells, genes, (path.absolute(),))
 
 
 def read_object(adata: Any, request: Request) -> Dataset:
-    matrices = {name: partial(adata.layers.__getitem__, name) for name in adata.layers if name is not None}
+    matrices: Matrices = {name: partial(adata.layers.__getitem__, name) for name in adata.layers if name is not None}
     if "X" in adata.file if adata.isbacked else adata.X is not None:
         matrices["X"] = lambda: adata.X
     if adata.raw is not None:
         matrices[RAW] = lambda: adata.raw.X
     name, counts, stage = _choose("The AnnData", matrices, adata.uns.get("log1p", {}).get("base"), request)
-    obs, var = _frame_table(adata.obs), _frame_table((adata.raw if name == RAW else adata).var)
+    obs, var = frame_table(adata.obs), frame_table((adata.raw if name == RAW else adata).var)
     paths = (Path(adata.filename).absolute(),) if adata.isbacked else ()
     return _dataset("The AnnData", name, counts, stage, obs, var, paths=paths)
 
@@ -120,90 +115,10 @@ def _dataset(
     place: str, name: str, counts: Counts, stage: Stage, obs: Table, var: Table, paths: tuple[Path, ...] = ()
 ) -> Dataset:
     names, columns = var
-    genes = _genes(var)
+    genes = genes_of(var)
     source = name if name in ("X", RAW) else f"layer {name!r}"
     reason = f"{source} holds {stage}" + (", which were not normalised again" if stage.log_base else "")
     unusual = name != "X" or not stage.whole
     return Dataset(place, counts, obs[0], genes, stage, obs[1], columns, paths).noting(
         Change.of("read", counts.shape[0] * unusual, "cells", reason), renamed(names, genes)
     )
-
-
-def genes_of(frame: Any) -> Genes:
-    """The genes of an AnnData's var."""
-    return _genes(_frame_table(frame))
-
-
-def _genes(var: Table) -> Genes:
-    names, columns = var
-    by_lower = {column.lower(): read for column, read in columns.items()}
-
-    def first_of(known: tuple[str, ...]) -> Array:
-        found = next((by_lower[column]() for column in known if column in by_lower), names)
-        return np.where(np.equal(found, None) | (found != found), names, found)  # type: ignore[call-overload]
-
-    return Genes.of(names, first_of(ID_COLUMNS), first_of(SYMBOL_COLUMNS))
-
-
-def _frame_table(frame: Any) -> Table:
-    return texts(frame.index), {str(name): partial(_frame_column, column) for name, column in frame.items()}
-
-
-def _frame_column(column: Any) -> Array:
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub":
-        return column.to_numpy()
-    if column.dtype.kind in "fiu":
-        return column.to_numpy(np.float64, na_value=np.nan)
-    return np.where(column.isna(), None, texts(column))
-
-
-def _holds(group: Any, key: str) -> bool:
-    """anndata writes None as an array that is marked null."""
-    parts = key.split("/")
-    for depth in range(1, len(parts) + 1):
-        step = "/".join(parts[:depth])
-        if step not in group or group[step].attrs.get("encoding-type") == "null":
-            return False
-    return True
-
-
-def _stored_table(root: Any, key: str, length: int, opened: Opener) -> Table:
-    node = root[key]
-    if hasattr(node, "keys"):
-        index, names = node.attrs.get("_index", "_index"), texts(node.attrs.get("column-order", ())).tolist()
-    else:
-        index, *names = node.dtype.names
-    columns = {name: partial(_reopened_column, opened, key, name, length) for name in names}
-    return texts(_stored_column(root, key, index, length)), columns
-
-
-def _reopened_column(opened: Opener, key: str, name: str, length: int) -> Array:
-    with opened() as root:
-        return _stored_column(root, key, name, length)
-
-
-def _stored_column(root: Any, key: str, name: str, length: int) -> Array:
-    """Tables were records until anndata 0.7, and their categories have had three homes."""
-
-    def read(array: Any, most: int = length) -> Array:
-        if len(array.shape) != 1 or array.shape[0] > most:
-            raise ValueError(f"{key} has more rows than the matrix")
-        return array[:]
-
-    table = root[key]
-    node = table[name] if hasattr(table, "keys") else None
-    if not hasattr(node, "keys"):
-        values = read(table)[name] if node is None else read(node)
-        home = f"uns/{name}_categories" if node is None else f"{key}/__categories/{name}"
-        categories = root[home] if _holds(root, home) else None
-    elif "codes" in node:  # type: ignore[operator]
-        values, categories = read(node["codes"]), node["categories"]  # type: ignore[index]
-    else:
-        values, gaps = read(node["values"]), read(node["mask"])  # type: ignore[index]
-        return np.where(gaps, np.nan, values) if values.dtype.kind in "fiu" else np.where(gaps, None, texts(values))
-    if len(values) != length:
-        raise ValueError(f"{key} has {len(values):,} rows where the matrix has {length:,}")
-    if categories is not None:
-        categories = categories["values"] if hasattr(categories, "keys") else categories
-        return np.append(texts(read(categories, length + 10**7)), None)[values]
-    return values if values.dtype.kind in "fiub" else texts(values)
