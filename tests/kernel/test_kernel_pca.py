@@ -324,6 +324,18 @@ def test_model_outlives_its_input_and_a_pickle():
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(estimator)).transform(X), scores)
 
 
+@pytest.mark.parametrize("name", ["rbf", "laplacian", "poly"])
+@pytest.mark.parametrize(
+    "change", [lambda X: X + 1e6, lambda X: X + 1e5 * (X[:, :1] > 0), lambda X: sparse.csr_array(X * (X > 1.5))]
+)
+def test_device_takes_every_route(name, change, monkeypatch):
+    pytest.importorskip("torch")
+    monkeypatch.setattr("eigenaxis.methods.kernel.exact.LEAST_MIXED", 0)
+    X = change(np.random.default_rng(0).standard_normal((600, 3)))
+    host, device = (ea.KernelPCA(1, kernel=name, device=device).fit(X) for device in (None, "torch:cpu"))
+    np.testing.assert_allclose(device.eigenvalues_, host.eigenvalues_, rtol=1e-9)
+
+
 def test_tensors_come_back_as_tensors():
     torch = pytest.importorskip("torch")
     X = decaying(50, 3)

@@ -20,7 +20,7 @@ def host_rows(estimator: Any, X: Any, *, reset: bool) -> Any:
     if sparse.issparse(rows):
         rows = sparse.csr_array(matrix.source)  # type: ignore[attr-defined]
     with np.errstate(all="ignore"):
-        if rows.dtype.kind == "f" and not np.isfinite((rows.data if sparse.issparse(rows) else rows).sum()):
+        if rows.dtype.kind == "f" and not np.isfinite(np.sum(rows.data if sparse.issparse(rows) else rows)):
             matrix.refuse_nonfinite()
     return rows
 

@@ -116,7 +116,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         scores = check_array(to_host(X) if is_device_array(X) else X, ensure_min_features=0)
         if scores.shape[1] != self._n_features_out:
             raise InputError(
-                f"The scores have {scores.shape[1]} columns. Give one for each of the {self._n_features_out} components."
+                f"The scores have {scores.shape[1]} columns. Give {self._n_features_out}, one a component."
             )
         if not (self._preimage or self._model.kernel.name == "linear"):
             raise NotFittedError("There are no pre-images yet. Fit again with fit_inverse_transform=True.")

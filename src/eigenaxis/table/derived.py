@@ -143,7 +143,7 @@ def linear_fit(table: Prepared, n_components: Any, *, memory: Size, **options: A
 
 def _imputation_by(model: Decomposition) -> Imputation:
     """For new gaps where the fitted table had none: their expected values under probabilistic PCA."""
-    rank = max(min(np.count_nonzero(model.singular_values), model.spectrum.n_columns - 1), 0)
+    rank = max(min(int(np.count_nonzero(model.singular_values)), model.spectrum.n_columns - 1), 0)
     shares = model.variance_ratio[:rank]
     noise = max(1 - shares.sum(), 0) / max(model.spectrum.n_columns - rank, 1)
     shrinkage, axes = 1 - np.clip(noise / shares, 1e-9, 1), model.axes[:, :rank].astype(np.float64)

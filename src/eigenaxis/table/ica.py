@@ -116,7 +116,7 @@ class IcaFit(DerivedFit):
     def describe_solver(self) -> str:
         found = self.separation
         outcome = "converged" if found.converged else "stopped"
-        return f"Unmixing: {_ALGORITHMS[found.algorithm]}; {outcome} after {found.iterations} iteration{'s' * (found.iterations != 1)}."
+        return f"Unmixing: {_ALGORITHMS[found.algorithm]}; {outcome} at iteration {found.iterations}."
 
     def summary(self) -> dict[str, Any]:
         found = self.separation

@@ -1,7 +1,6 @@
 """`--method kernel`: kernel PCA of a table."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -159,7 +158,7 @@ def fit_table(
         raise InputError(
             "A table takes a named kernel. For a function or a precomputed matrix use eigenaxis.KernelPCA."
         )
-    if n_components is not None and (not isinstance(n_components, Integral) or int(n_components) < 1):
+    if n_components is not None and not (isinstance(n_components, int | np.integer) and n_components >= 1):
         raise InputError(f"-k is {n_components!r}, but kernel PCA takes a number of components. Give one, such as 10.")
     if (n_components or 0) > table.values.shape[0]:
         raise InputError(f"-k is {n_components}, but the table has {table.values.shape[0]:,} rows. Ask for fewer.")
@@ -169,7 +168,7 @@ def fit_table(
     found, scores = kernel_pca(
         rows,
         make_kernel(rows, kernel, gamma, degree, coef0),
-        n_components or min(DEFAULT_COUNT, rank or DEFAULT_COUNT),
+        int(n_components) if n_components else min(DEFAULT_COUNT, rank or DEFAULT_COUNT),
         rank=rank,
         keep_null=n_components is not None,
         seed=seed,
@@ -178,7 +177,12 @@ def fit_table(
     )
     if not found.real.any():
         raise InputError(f"The {kernel} kernel finds all rows alike. Choose another kernel, or another --gamma.")
-    settings = {"method": "kernel", "n_components": n_components, "scale": scale, "missing": table.recipe.missing}
+    settings: dict[str, Any] = {
+        "method": "kernel",
+        "n_components": n_components,
+        "scale": scale,
+        "missing": table.recipe.missing,
+    }
     settings |= {"kernel": kernel, "gamma": gamma, "degree": degree, "coef0": coef0, "rank": rank, "seed": seed}
     fields = table.fields() | {"changes": (*table.changes, *fit.changes), "settings": settings, "score_array": scores}
     return KernelFit.extending(

@@ -48,7 +48,7 @@ class Kernel:
         if not isinstance(rows, np.ndarray):
             filled = np.flatnonzero(np.bincount(rows.indices, minlength=rows.shape[1]) > DENSE_SHARE * rows.shape[0])
         kernel = replace(self, filled=filled)
-        sample, _ = kernel.split(rows[:: rows.shape[0] // 255 + 1])
+        sample, _ = kernel.split(rows[:: rows.shape[0] // 31 + 1])
         kernel = replace(kernel, shift=np.median(sample, axis=0) if sample.size else np.zeros(0))
         with np.errstate(all="ignore"):
             return replace(kernel, anchored=kernel._nearly_constant(rows))
@@ -93,7 +93,7 @@ class Kernel:
     def _nearly_constant(self, rows: Any) -> bool:
         if self.name == "sigmoid" or (self.name == "poly" and not 0 < self.level < math.inf):
             return False
-        for span in spans_of(rows.shape[0], 4096):
+        for span in spans_of(rows.shape[0], max(1, 2**18 * rows.shape[0] // max(rows.size, 1))):
             dense, rest = self.split(rows[span])
             reach = self.gamma * row_sizes(dense, rest, 1 if self.name == "laplacian" else 2).max()
             if self.name == "poly":
@@ -125,13 +125,15 @@ def row_sizes(dense: Array, rest: Any, power: int) -> Array:
 def directions(rows: Any) -> Any:
     """Rows of unit length in float64. A row of zeros stays as it is."""
     rows = rows.astype(np.float64)
-    # Dividing by the largest value first keeps the squares in range.
-    for measure in (lambda: abs(rows).max(axis=1), lambda: np.sqrt((rows**2).sum(axis=1))):
-        sizes = measure()
-        sizes = np.ravel(sizes.toarray() if hasattr(sizes, "toarray") else sizes)
-        sizes[sizes == 0] = 1
-        if isinstance(rows, np.ndarray):
-            rows /= sizes[:, None]
-        else:
-            rows.data /= np.repeat(sizes, np.diff(rows.indptr))
+    _divide_rows(rows, abs(rows).max(axis=1))  # This keeps the squares in range.
+    _divide_rows(rows, np.sqrt((rows**2).sum(axis=1)))
     return rows
+
+
+def _divide_rows(rows: Any, sizes: Any) -> None:
+    sizes = np.ravel(sizes.toarray() if hasattr(sizes, "toarray") else sizes)
+    sizes[sizes == 0] = 1
+    if isinstance(rows, np.ndarray):
+        rows /= sizes[:, None]
+    else:
+        rows.data /= np.repeat(sizes, np.diff(rows.indptr))

@@ -139,7 +139,7 @@ class _Search:
             if self._accurate(found := self._checked(rough)):
                 return found
             matrix.room = room
-        pairs = self._krylov(matrix, rough and rough.vectors)
+        pairs = self._krylov(matrix, rough.vectors if rough else None)
         return self._checked(replace(pairs, lowest=min(pairs.lowest, rough.lowest if rough else 0.0)))
 
     def _in_float32(self) -> Eigenpairs | None:

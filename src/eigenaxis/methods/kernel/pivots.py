@@ -86,7 +86,8 @@ def _accept(tiles: Tiles, rows: Any, found: Landmarks, candidates: Array, thresh
     if known:
         features = tiles.place.get(tiles.between(points, tiles.points(found.rows))) @ found.mix
     residual = tiles.place.get(tiles.between(points, points)) - features @ features.T
-    taken, columns = [], []
+    taken: list[int] = []
+    columns = []
     for j, threshold in enumerate(thresholds):
         if residual[j, j] > threshold and known + len(taken) < rank:
             taken.append(j)

@@ -29,9 +29,9 @@ def choose_gamma(name: str, rows: Any, rule: str) -> float:
     for span in spans_of(len(first), max(1, 2**20 * size // max(rows.size, 1))):
         gaps = rows[first[span]].astype(exact)
         gaps = (gaps - rows[second[span]].astype(exact) if name in STATIONARY else gaps).astype(np.float64, copy=False)
-        parts = (gaps, None) if isinstance(gaps, np.ndarray) else (np.zeros((gaps.shape[0], 0)), gaps)
+        dense, rest = (gaps, None) if isinstance(gaps, np.ndarray) else (np.zeros((gaps.shape[0], 0)), gaps)
         with np.errstate(all="ignore"):
-            sizes.append(row_sizes(*parts, 1 if name == "laplacian" else 2))
+            sizes.append(row_sizes(dense, rest, 1 if name == "laplacian" else 2))
     distinct = np.concatenate(sizes)
     distinct = distinct[distinct > 0]
     if not len(distinct):
