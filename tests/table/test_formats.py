@@ -70,6 +70,13 @@ def test_columnar_files_whatever_their_name(tmp_path, write):
         ea.table.pca(path)
 
 
+def test_parquet_beyond_the_budget_streams(tmp_path):
+    pl.concat([pl.DataFrame(COLUMNS)] * 300).write_parquet(tmp_path / "t.parquet")
+    fit = ea.table.pca(tmp_path / "t.parquet", memory="200kB")
+    assert_is_pca_of(fit, np.tile(X, (300, 1)))
+    assert (fit.matrix.nbytes, list(fit.variables["city"])) == (0, CITIES * 300)
+
+
 def test_a_workbook_is_read_without_rounding(tmp_path):
     offset = [["Survey"], [], *([None, *row] for row in SHEET)]
     fit = ea.table.pca(workbook(tmp_path / "t.xlsx", Notes=[["Read me"]], Data=offset))

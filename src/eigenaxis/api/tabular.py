@@ -24,7 +24,7 @@ def write_table(path: Path, label_name: str, labels: Any, names: Sequence[str], 
 
     def frame(span: slice) -> pl.DataFrame:
         first, slab = _label_column(label_name, labels, span), to_host(values[span])
-        columns = pl.DataFrame(np.asfortranarray(slab), list(names), orient="row") if len(names) else []
+        columns: Any = pl.DataFrame(np.asfortranarray(slab), list(names), orient="row") if len(names) else []
         drop_pages(slab)
         return pl.DataFrame([first, *columns])
 

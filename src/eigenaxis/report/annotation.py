@@ -49,7 +49,7 @@ class _Placer(Artist):
         anchors = self.axes.transData.transform(np.reshape([text.xy for text in self.texts], (-1, 2)))
         for text, anchor in zip(self.texts, anchors, strict=True):
             text.set(visible=True, position=(0, 0))
-            half = text.get_window_extent(renderer).size / 2 + 0.5 * point
+            half = np.array(text.get_window_extent(renderer).size) / 2 + 0.5 * point
             outward = _DIRECTIONS[np.argsort(-_DIRECTIONS @ np.sign(text.xy) / np.hypot(*_DIRECTIONS.T), stable=True)]
             offsets = outward * (half + GAP_POINTS * point / np.hypot(*outward.T)[:, None])
             offsets = np.vstack([offsets, offsets + outward * [0, half[1]]])

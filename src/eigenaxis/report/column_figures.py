@@ -44,7 +44,8 @@ def correlation_circle(ax: Axes, fit: Any, x: int, y: int, most: int) -> Axes:
     ax.add_patch(Circle((0, 0), 1, fill=False, edgecolor=GREY))
     shown = _longest(tips, most)
     if len(shown) < len(tips):
-        ax.scatter(*tips[:: len(tips) // MOST_DOTS + 1].T, s=5, color=GREY, linewidths=0, alpha=0.6)
+        dots = tips[:: len(tips) // MOST_DOTS + 1]
+        ax.scatter(dots[:, 0], dots[:, 1], s=5, color=GREY, linewidths=0, alpha=0.6)
     _arrows(ax, tips[shown], [column_name(fit, column) for column in shown], BLUE)
     if (extra := getattr(fit, "supplementary_columns", None)) is not None:
         _arrows(ax, np.nan_to_num(extra.correlation[:most, [x - 1, y - 1]]), list(extra.labels[:most]), GREEN)

@@ -70,13 +70,21 @@ def _projected(projection: Any, scores: Any) -> Picture:
     caption = f"Scores of the new {fit.row_noun}s."
     if plane and fit.score_array is not None:
         fitted = leading_scores(fit, 2)
-        ax.scatter(*fitted[shown_rows(fitted, 10_000)].T, s=8, color=GREY, linewidths=0, alpha=0.5)
+        fitted = fitted[shown_rows(fitted, 10_000)]
+        ax.scatter(fitted[:, 0], fitted[:, 1], s=8, color=GREY, linewidths=0, alpha=0.5)
         caption += " The fitted ones are grey."
     elif plane and is_pca(fit) and fit.model.centered:
         ax.add_patch(spread_ellipse(np.zeros(2), np.diag(fit.variance[:2]), fill=False, edgecolor=GREY, linestyle="--"))
         caption += " The ellipse would hold 95% of the fitted ones if they were normal."
     shades, title = row_figures.chosen_color(projection, None)
-    scatter(ax, *points.T, shades, title=title, labels=projection.row_labels if len(points) <= 2000 else None)
+    scatter(
+        ax,
+        points[:, 0],
+        points[:, 1],
+        shades,
+        title=title,
+        labels=projection.row_labels if len(points) <= 2000 else None,
+    )
     return Picture(ax, caption)
 
 

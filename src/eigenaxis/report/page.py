@@ -14,6 +14,7 @@ from typing import Any
 
 import jinja2
 import matplotlib
+import numpy as np
 from matplotlib.collections import Collection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -122,12 +123,12 @@ def _image(drawing: Any) -> str:
 
 def _is_heavy(artist: Any) -> bool:
     if isinstance(artist, Line2D):
-        return len(artist.get_path().vertices) > (MOST_VERTICES if artist.get_marker() == "None" else MOST_SHAPES)
+        return np.size(artist.get_xdata()) > (MOST_VERTICES if artist.get_marker() == "None" else MOST_SHAPES)
     if not isinstance(artist, Collection):
         return False
     if hasattr(artist, "get_coordinates"):  # A mesh, whose cells would show seams as shapes.
         return True
     paths = artist.get_paths()
-    if max(len(paths), len(artist.get_offsets())) > MOST_SHAPES // 3:
+    if max(len(paths), np.size(artist.get_offsets()) // 2) > MOST_SHAPES // 3:
         return True
-    return sum(len(path.vertices) for path in paths) > MOST_VERTICES
+    return sum(map(len, paths)) > MOST_VERTICES

@@ -52,7 +52,9 @@ class Plots:
         ax = axes_or_new(ax)
         points = row_figures.score_points(ax, fit, scores, x, y)
         names = None if labels is None or labels is False else np.asarray(labels, object)
-        return scatter(ax, *points.T, shades, title=title, labels=names, ellipses=ellipses and y is not None)
+        return scatter(
+            ax, points[:, 0], points[:, 1], shades, title=title, labels=names, ellipses=ellipses and y is not None
+        )
 
     def biplot(
         self,

@@ -105,7 +105,10 @@ def ellipsoid(ax: Any, fit: Any, columns: Sequence[int], color: Any, title: str)
         if solid:
             ax.text(*center + half, axis_name(fit, number), fontsize=8)
     if not solid:
-        label_points(ax, *(center + halves).T, [axis_name(fit, n + 1) for n in range(len(halves))], size=9, first=True)
+        tips = center + halves
+        label_points(
+            ax, tips[:, 0], tips[:, 1], [axis_name(fit, n + 1) for n in range(len(halves))], size=9, first=True
+        )
         ax.margins(0.1)
         if not model.scaled:
             ax.set_aspect("equal", adjustable="datalim")  # The axes are at right angles only on equal scales.

@@ -43,7 +43,7 @@ def scatter(
         _draw_groups(ax, points, shades, marks, title, ellipses)
     else:
         scale = colormaps[SEQUENTIAL].with_extremes(bad=GREY)
-        drawn = ax.scatter(*points.T, c=shades, cmap=scale, plotnonfinite=True, **marks)
+        drawn = ax.scatter(points[:, 0], points[:, 1], c=shades, cmap=scale, plotnonfinite=True, **marks)
         ax.figure.colorbar(drawn, ax=ax, label=short_text(title), shrink=0.8, aspect=30)
     if labels is not None and len(rows):
         spread = np.nanstd(points, axis=0)

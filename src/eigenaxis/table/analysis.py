@@ -105,6 +105,6 @@ def _weights_without(table: Prepared, wanted: tuple[str, ...]) -> Array:
 
 def _pandas_labels(frame: Any, table: Prepared) -> Any:
     """The frame's own index, unless that merely counts the rows and a column names them."""
-    if type(frame.index).__name__ == "RangeIndex" and table.recipe.labels in map(str, frame.columns):
+    if type(frame.index).__name__ == "RangeIndex" and table.recipe.labels in set(map(str, frame.columns)):
         return table.row_labels
     return frame.index if table.kept is None else frame.index[table.kept]

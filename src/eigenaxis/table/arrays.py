@@ -28,7 +28,7 @@ def numbers_from(data: Any, name: str, reading: Reading) -> Numbers:
     try:
         values = data if hasattr(data, "tocsr") else np.asanyarray(data)
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         check_layout(values.shape, values.dtype)
     except ValueError as error:
         raise InputError(f"{name} is not a table. {error}") from error

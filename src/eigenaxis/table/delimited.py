@@ -152,13 +152,13 @@ class _Delimited:
             return None
         if frame.to_series(frame.width - 1).has_nulls():  # Polars pads a short row without a word.
             texts = (column for column in frame if quoted and column.dtype == pl.String)
-            inside = sum(column.str.count_matches(mark, literal=True).sum() for column in texts)
+            inside = sum(int(column.str.count_matches(mark, literal=True).sum()) for column in texts)
             if np.count_nonzero(codes == ord(mark)) - inside != frame.height * (frame.width - 1):
                 return None
         return frame
 
     def _cell_by_cell(self, chunk: bytes, before: Callable[[], int]) -> Batch:
-        width, numbers, rows = self.layout.width, [], []
+        width, numbers, rows = self.layout.width, list[int](), list[list[str]]()
         for number, row in self._records(io.StringIO(self._decoded(chunk, before), newline="\n"), before):
             if len(row) == width - 1 and self.short_header is not None and not rows:
                 row.insert(0, "")

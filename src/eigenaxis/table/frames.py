@@ -1,6 +1,6 @@
 """Tables whose columns have types already: data frames, and Parquet and Arrow files."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -10,38 +10,81 @@ import polars as pl
 
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.frames import is_pandas
+from eigenaxis.runtime.memory import budget
 from eigenaxis.table.numbers import Spelling, decimal_mark
 from eigenaxis.table.source import Batch, Reading, Source, check_width, sample_rows
 
 BATCH_CELLS = 2**20
 
 
-def frame_source(data: Any, reading: Reading, name: str = "The data frame") -> Source:
+def frame_source(data: Any, reading: Reading) -> Source:
     """A pandas, Polars or Arrow table, a Polars query, or a dict of columns."""
-    header = None
+    name, header = "The data frame", None
+    if isinstance(data, pl.LazyFrame):
+        return _query_source(data, name, reading)
     if is_pandas(data):
         header, data = _from_pandas(data)
-    elif not isinstance(data, pl.DataFrame | pl.LazyFrame):
-        try:
-            data = pl.DataFrame(data, strict=False)
-        except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
-            raise InputError(
-                f"A {type(data).__name__} cannot be read as a table ({error}). Give a data frame."
-            ) from error
-    lazy = isinstance(data, pl.LazyFrame)
-    header = header or data.collect_schema().names()
+    try:
+        frame = data if isinstance(data, pl.DataFrame) else pl.DataFrame(data, strict=False)
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"A {type(data).__name__} cannot be read as a table ({error}). Give a data frame.") from error
+    return _source(name, header or frame.columns, frame.height, frame.head, frame.iter_slices, reading)
+
+
+def arrow_source(path: Path, name: str, reading: Reading) -> Source:
+    return _query_source(pl.scan_ipc(path.absolute(), glob=False), name, reading)
+
+
+def parquet_source(path: Path, name: str, reading: Reading, memory: int | None) -> Source:
+    query = pl.scan_parquet(path.absolute(), glob=False)
+    with _reading(name):
+        header, rows = query.collect_schema().names(), query.select(pl.len()).collect().item()
+    if 32 * rows * len(header) < budget(memory):
+        return _query_source(query, name, reading)
+
+    def slices(size: int) -> Iterator[Any]:
+        # Polars is faster, but decodes several whole row groups at once, and one may be the whole file.
+        from pyarrow.parquet import ParquetFile
+
+        with ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:
+            size = max(1, min(size, budget(memory) // (64 * len(header))))
+            yield from map(pl.from_arrow, file.iter_batches(size, use_threads=False))
+
+    return _source(name, header, rows, lambda count: next(slices(count)), slices, reading)
+
+
+def _query_source(query: pl.LazyFrame, name: str, reading: Reading) -> Source:
+    with _reading(name):
+        header, rows = query.collect_schema().names(), query.select(pl.len()).collect().item()
+    return _source(
+        name,
+        header,
+        rows,
+        lambda count: query.head(count).collect(),
+        lambda size: query.collect_batches(chunk_size=size),
+        reading,
+    )
+
+
+def _source(
+    name: str,
+    header: list[str],
+    rows: int,
+    head: Callable[[int], pl.DataFrame],
+    slices: Callable[[int], Iterable[pl.DataFrame]],
+    reading: Reading,
+) -> Source:
     check_width(name, len(header))
     if not header:
         raise InputError(f"{name} has no columns. Check the step that made it.")
     with _reading(name):
-        sample = _plain(data.head(sample_rows(len(header))).collect() if lazy else data.head(sample_rows(len(header))))
-        rows = data.select(pl.len()).collect().item() if lazy else data.height
+        sample = _plain(head(sample_rows(len(header))))
     size = max(BATCH_CELLS // len(header), 500)
 
     def batches(numbers: Sequence[int]) -> Iterator[Callable[[], Batch]]:
         start = 0
         with _reading(name):
-            for frame in data.collect_batches(chunk_size=size) if lazy else data.iter_slices(size):
+            for frame in slices(size):
                 yield partial(_batch, frame, start)
                 start += frame.height
 
@@ -52,16 +95,11 @@ def frame_source(data: Any, reading: Reading, name: str = "The data frame") -> S
     )
 
 
-def columnar_source(path: Path, name: str, reading: Reading, parquet: bool) -> Source:
-    with _reading(name):
-        return frame_source((pl.scan_parquet if parquet else pl.scan_ipc)(path.absolute(), glob=False), reading, name)
-
-
 @contextmanager
 def _reading(name: str) -> Iterator[None]:
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{name} cannot be read ({cause}). Copy or export it again.") from error
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -90,7 +91,7 @@ def _numbers_are_names(values: Array, place: str) -> bool:
     steps = np.diff(values[:, known], axis=1)
     ordered = (steps > 0).all(axis=1) | (steps < 0).all(axis=1)
     even = ordered & (np.ptp(steps, axis=1) <= 0.02 * np.abs(steps[:, 0]))
-    years = ((values[:, known] >= 1750) & (values[:, known] <= 2200)).all(axis=1)
+    years: Any = ((values[:, known] >= 1750) & (values[:, known] <= 2200)).all(axis=1)
     if whole and ordered[0] and years[0] and years[1:].mean() < 0.2:
         return True
     if even[0] and even[1:].mean() < 0.2 and (len(top) >= 5 or (lone_whole and top[0] in (0, 1) and len(top) > 2)):

@@ -14,7 +14,7 @@ from eigenaxis.runtime.arrays import FLOAT32, FLOAT64, Array
 from eigenaxis.runtime.progress import track
 from eigenaxis.runtime.threads import ordered_map
 from eigenaxis.table.arrays import Numbers
-from eigenaxis.table.numbers import UNCLEAR, WORD
+from eigenaxis.table.numbers import GAP, UNCLEAR, WORD
 from eigenaxis.table.roles import read_columns
 from eigenaxis.table.source import Batch, Source
 from eigenaxis.table.storage import Rows, slabs, subset
@@ -142,7 +142,7 @@ def _numbers(batch: Batch, source: Source, names: Sequence[str], numbers: Sequen
         return frame.to_numpy()
     values, kinds = read_columns(frame.cast({pl.Categorical: pl.String}).get_columns(), source.spelling)
     if (kinds >= UNCLEAR).any():
-        for column in np.flatnonzero(2 * (kinds == WORD).sum(axis=0) > kinds.astype(bool).sum(axis=0)):
+        for column in np.flatnonzero(2 * (kinds == WORD).sum(axis=0) > (kinds != GAP).sum(axis=0)).tolist():
             if numbers[column] in unseen:
                 raise HoldsText(numbers[column])
         row, column = map(int, np.argwhere(kinds >= UNCLEAR)[0])

@@ -16,7 +16,7 @@ import polars as pl
 from eigenaxis.errors import InputError
 from eigenaxis.table.arrays import Numbers, numbers_from, read_matrix_market, read_npy
 from eigenaxis.table.delimited import delimited_source
-from eigenaxis.table.frames import columnar_source, frame_source
+from eigenaxis.table.frames import arrow_source, frame_source, parquet_source
 from eigenaxis.table.grids import transposed
 from eigenaxis.table.source import Reading, Source
 from eigenaxis.table.text import decompressed
@@ -81,8 +81,10 @@ def _read_file(path: Path, name: str, reading: Reading, memory: int | None, stac
         return workbook_source(path, name, reading)
     if reading.sheet is not None:
         raise InputError(f"{name} is not a workbook, so it has no sheets. Leave out --sheet.")
-    if re.match(rb"(PAR1|ARROW1)[^ -~\t\r\n]", start):  # A gene called PAR1 may head a text table.
-        return columnar_source(path, name, reading, parquet=start.startswith(b"PAR1"))
+    if re.match(rb"PAR1[^ -~\t\r\n]", start):  # A gene called PAR1 may head a text table.
+        return parquet_source(path, name, reading, memory)
+    if start.startswith(b"ARROW1\0"):
+        return arrow_source(path, name, reading)
     if start.startswith(b"\x93NUMPY"):
         return read_npy(path, name)
     if start.startswith(b"\x28\xb5\x2f\xfd"):
