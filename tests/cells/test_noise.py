@@ -12,6 +12,11 @@ def test_planted_types_are_counted(types):
     assert ea.cells.pca(counts, 10).significance().n_significant == types - 1
 
 
+@pytest.mark.parametrize("memory", [None, "6MB"])
+def test_far_fewer_cells_than_genes(memory):
+    assert ea.cells.pca(simulated_types(3, 200, 1500, depth_spread=0), "auto", memory=memory).n_components == 2
+
+
 @pytest.mark.parametrize("scale", [True, False])
 def test_shuffled_genes_give_none(scale):
     assert ea.cells.pca(shuffled(simulated_types(5, 900, 700)), "auto", scale=scale).n_components == 0

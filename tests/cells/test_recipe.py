@@ -184,6 +184,7 @@ def test_a_fit_pickles_without_its_counts():
         ({"min_genes": 10**4}, "Loosen the filters"),
         ({"min_cells": 10**4}, "Every gene"),
         ({"genes": ["CD3E"]}, "names no gene"),
+        ({"genes": 500}, "use n_top_genes"),
         ({"layer": "spliced"}, "one of: 'X'"),
         ({"embed": "pca"}, "Choose from umap"),
         ({"values": "raw"}, "values is 'raw'"),

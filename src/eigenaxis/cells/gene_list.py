@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ LARGEST_FILE = 2**25
 
 def named_genes(dataset: Dataset, given: Any) -> tuple[Array, Change]:
     """Marks the genes of a list, a mask, a text file or a boolean column of var. The change names those not found."""
+    if not isinstance(given, Iterable | os.PathLike):
+        raise InputError(f"genes is {given!r}. Give names, a mask or a file; for a number of genes, use n_top_genes.")
     if isinstance(given, str) and given in dataset.var:
         given = dataset.var[given]()
     place = given if isinstance(given, str | os.PathLike) else "genes"

@@ -146,7 +146,7 @@ class _Flipped(Matrix):
         self.offsets = rng.integers(0, SIGN_PATTERNS, self.shape[0])
 
     def native_block(self, span: slice) -> Block:
-        return _FlippedBlock(self.source.native_block(span), self.affine, self.axes, self.signs, self.offsets[span])
+        return _FlippedBlock(self.source.block(ROWS, span), self.affine, self.axes, self.signs, self.offsets[span])
 
     @property
     def nbytes(self) -> int:

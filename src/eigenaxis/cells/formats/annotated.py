@@ -45,10 +45,10 @@ def read_object(adata: Any, request: Request) -> Dataset:
         matrices["X"] = lambda: adata.X
     if adata.raw is not None:
         matrices[RAW] = lambda: adata.raw.X
-    name, counts, stage = _choose("The AnnData", matrices, adata.uns.get("log1p", {}).get("base"), request)
+    name, counts, stage = _choose("AnnData", matrices, adata.uns.get("log1p", {}).get("base"), request)
     obs, var = frame_table(adata.obs), frame_table((adata.raw if name == RAW else adata).var)
     paths = (Path(adata.filename).absolute(),) if adata.isbacked else ()
-    return _dataset("The AnnData", name, counts, stage, obs, var, paths=paths)
+    return _dataset("AnnData", name, counts, stage, obs, var, paths=paths)
 
 
 def read_matrix(matrix: Any, request: Request) -> Dataset:
