@@ -124,7 +124,7 @@ def pca(
     }
     if measured:
         # Relatives would inflate the statistics, and outliers are not what the components describe.
-        name, values = measured[0], np.where(np.isin(fit.roles, [RELATIVE, OUTLIER]), np.nan, measured[1])
+        name, values = measured[0], np.where((fit.roles == RELATIVE) | (fit.roles == OUTLIER), np.nan, measured[1])
         fit.association = associate(unpruned, name, values, fit.score_array)
         fit.note(np.isnan(measured[1]), "did not test", "no trait value (NA, −9, or 0 beside 1 and 2)")
     if places is not None:

@@ -99,4 +99,4 @@ def _is_hemizygous(panel: Panel, marks: Array, usual: Array) -> bool:
     """Whether a fifth of the samples lack the heterozygous calls that they should have here."""
     telling = usual * min(np.count_nonzero(marks), _PROBE_VARIANTS) >= 8
     lacking = _heterozygosity(panel, marks)[telling] < usual[telling] / 8
-    return np.count_nonzero(lacking) >= max(2, len(lacking) / 5)
+    return int(np.count_nonzero(lacking)) >= max(2, len(lacking) / 5)

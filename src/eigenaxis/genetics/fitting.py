@@ -32,7 +32,9 @@ def fit_cohort(cohort: Cohort, n_components: Any, settings: Settings, engine: Ca
     """`engine` is `pca` with the user's choice of device, memory and seed."""
     wanted = "tracy-widom" if isinstance(n_components, str) and n_components == "auto" else n_components
     # Which samples are outliers does not depend on how many components the user wants to see.
-    apart = settings.remove_outliers and not (isinstance(wanted, Integral) and wanted >= settings.outlier_components)
+    apart = settings.remove_outliers and not (
+        isinstance(wanted, Integral) and int(wanted) >= settings.outlier_components
+    )
     regions: list[Region] = []
     region_rounds = LONG_RANGE_ROUNDS * settings.long_range_ld
     outlier_rounds = settings.outlier_rounds * settings.remove_outliers

@@ -50,15 +50,13 @@ def is_ambiguous() -> pl.Expr:
 
 def align(model: pl.DataFrame, panel: Panel, min_overlap: float) -> tuple[Aligned, Overlap, list[Change]]:
     ours, theirs = _keyed(model, "column"), _keyed(panel.variants, "row")
-    by_id = _candidates(*(table.filter(pl.col("id") != ".") for table in (ours, theirs)), ["id"])
-    by_position = _candidates(
-        *(table.filter(pl.col("position") > 0) for table in (ours, theirs)), ["contig", "position"]
-    )
+    by_id = _candidates(ours, theirs, ["id"], pl.col("id") != ".")
+    by_position = _candidates(ours, theirs, ["contig", "position"], pl.col("position") > 0)
     # Positions are the surer key, unless the files use another build of the genome. Then they agree only by chance.
     same_build = 2 * by_position["relation"].count() >= by_id["relation"].count()
     found = pl.concat([by_id.with_columns(by_id=True), by_position.with_columns(by_id=False)][: 1 + same_build])
-    ranks = [pl.col("relation").is_null(), pl.len().over("column", "row") == 1, "by_id", "relation"]
-    found = found.sort(*ranks, "column", "row").unique("column", keep="first", maintain_order=True)
+    ranks = [pl.col("relation").is_null(), pl.len().over("column", "row") == 1]
+    found = found.sort(*ranks, "by_id", "relation", "column", "row").unique("column", keep="first", maintain_order=True)
     agreeing = found.drop_nulls("relation")
     flipped = pl.col("relation") >= _FLIPPED
     # Where other variants are on the other strand, the strand of an ambiguous one cannot be known.
@@ -103,10 +101,10 @@ def _keyed(variants: pl.DataFrame, index: str) -> pl.DataFrame:
     )
 
 
-def _candidates(ours: pl.DataFrame, theirs: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+def _candidates(ours: pl.DataFrame, theirs: pl.DataFrame, key: list[str], given: pl.Expr) -> pl.DataFrame:
     """Pairs with the same key, and how their alleles relate; null if they do not."""
     # A key that many variants share, such as the ID "unknown", identifies none of them.
-    ours, theirs = (table.filter(pl.len().over(key) <= 4) for table in (ours, theirs))
+    ours, theirs = (table.filter(given, pl.len().over(key) <= 4) for table in (ours, theirs))
     counted, other = pl.col("counted_right"), pl.col("other_right")
     turned = [allele.replace_strict(_COMPLEMENTS, default=allele + "?") for allele in (counted, other)]
     relation = (

@@ -25,7 +25,7 @@ class GeneticsPlots(Plots):
         sizes = np.abs(fit.model.loadings[order, component - 1]) * np.sqrt(len(order))
         edges = np.arange(0, len(order), len(order) // _BINS + 1)
         shades = np.where(np.searchsorted(starts, edges, "right") % 2, BLUE, GREY)
-        ax.vlines(edges, 0, np.maximum.reduceat(sizes, edges), colors=shades, linewidth=0.6)
+        ax.vlines(edges, 0, np.maximum.reduceat(sizes, edges), colors=shades.tolist(), linewidth=0.6)
         lengths = np.diff(starts, append=len(order))
         named = lengths >= len(order) / (2 * _MOST_TICKS)
         names = [
@@ -66,8 +66,8 @@ class GeneticsPlots(Plots):
         known = np.flatnonzero(np.isfinite(pairs).all(axis=(1, 2)))
         pairs = pairs[known[shown_rows(found.fitted[known], _MOST_LINES)]]
         ax.add_collection(LineCollection(list(pairs), colors=GREY, linewidths=0.4, alpha=0.6, zorder=0))
-        ax.scatter(*pairs[:, 0].T, marker="+", s=16, color=INK, linewidths=0.6)
-        scatter(ax, *found.fitted.T, self.fit.populations, title="population")
+        ax.scatter(pairs[:, 0, 0], pairs[:, 0, 1], marker="+", s=16, color=INK, linewidths=0.6)
+        scatter(ax, found.fitted[:, 0], found.fitted[:, 1], self.fit.populations, title="population")
         ax.set(xlabel="Longitude, or x", ylabel="Latitude, or y")
         ax.set_aspect("equal", "datalim")
         return ax

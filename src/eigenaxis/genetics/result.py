@@ -92,7 +92,7 @@ class GeneticsFit(Fit):
 
     @property
     def populations(self) -> Array | None:
-        return self.samples and self.samples.populations
+        return None if self.samples is None else self.samples.populations
 
     @property
     def eigenvalues(self) -> Array:
@@ -126,7 +126,7 @@ class GeneticsFit(Fit):
 
         return GeneticsPlots(self)
 
-    def note(self, marks: Array, action: str, reason: str) -> None:
+    def note(self, marks: Any, action: str, reason: str) -> None:
         """Record a change to the marked samples."""
         if count := int(np.count_nonzero(marks)):
             self.changes = (*self.changes, Change.of(action, count, "samples", reason, self.row_labels[marks]))

@@ -44,7 +44,7 @@ class Settings:
         """A step that is named or given a threshold runs even without `qc`."""
         given["exclude_chromosomes"] = names_in(given["exclude_chromosomes"])
         asked = {name: value for name, value in given.items() if value is not None}
-        defaults = {
+        defaults: dict[str, Any] = {
             "maf": 0.01 if qc else 0.0,
             "call_rate": None if qc else 0.0,
             "sample_call_rate": None if qc else 0.0,

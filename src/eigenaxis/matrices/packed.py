@@ -118,8 +118,12 @@ class PackedMatrix(Matrix):
         return 300 + self.calls.width * self.calls.streamed  # A variant's products and levels, and its calls.
 
     def values_held(self) -> int:
-        """Counted in bytes, so that a slab has enough variants to repay its tables."""
+        """Counted in bytes, which is what a pass looks up."""
         return len(self.calls) * self.calls.width
+
+    def slab_values(self, axis: int) -> int:
+        """Enough variants to repay a slab's tables and its result, however many samples there are."""
+        return max(2 * super().slab_values(axis), 6000 * self.calls.width)
 
     def pass_seconds(self, vectors: int, precision: DType) -> float:
         rounds = -(-vectors // LANES) * precision.itemsize / 4
