@@ -49,7 +49,7 @@ def grid(X):
 
 
 HOMES = {
-    "tensor": lambda X, _: (torch_().tensor(X), {}),
+    "tensor": lambda X, _: (torch_().tensor(X), {"device": "torch:cpu"}),
     "sparse tensor": lambda X, _: (sparse_tensor(X), {}),
     "streamed": lambda X, _: (X, {"device": torch_() and "torch:cpu", **SMALL}),
     "streamed csr": lambda X, _: (sparse.csr_array(X), {"device": torch_() and "torch:cpu", **SMALL}),

@@ -37,17 +37,19 @@ def assert_on_host(fit, X):
 
 @pytest.mark.parametrize("shape", [(500, 20), (20, 500)])
 @pytest.mark.parametrize("layout", ["strided", "sparse_coo", "sparse_csr", "sparse_csc"])
-def test_scores_stay_on_the_device(device, shape, layout):
+@pytest.mark.parametrize("named", [False, True])
+def test_scores_stay_on_the_device(device, shape, layout, named):
     X = HARD_INPUTS["log counts"](*shape)
     data = tensor(X, device)
     data = data.requires_grad_() if layout == "strided" else data.to_sparse(layout=getattr(torch, layout))
-    fit = ea.pca(data, 4)
-    projected, whitened = fit.transform(data), fit.transform(data, whiten=True)
+    options = {"device": device} if named else {}
+    fit = ea.pca(data, 4, **options)
+    projected, whitened = fit.transform(data), fit.model.transform(as_matrix(data, **options), whiten=True)
     for scores in (fit.scores, projected, whitened):
         assert (scores.device, scores.dtype, scores.requires_grad) == (data.device, torch.float32, False)
     torch.testing.assert_close(projected, fit.scores, atol=1e-4, rtol=0)
     np.testing.assert_allclose(to_host(whitened).std(axis=0, ddof=1), 1, rtol=1e-4)
-    assert torch.equal(ea.pca(data, 4).scores, fit.scores)
+    assert torch.equal(ea.pca(data, 4, **options).scores, fit.scores)
     assert np.array_equal(to_host(data.to_dense()), X)
     assert to_host(fit.inverse_transform(fit.scores)).shape == shape
     assert_on_host(fit, X)
@@ -61,6 +63,11 @@ def test_unusual_types_of_host_data(device, dtype, compressed):
     if compressed and dtype in ("float16", ">f4"):
         X = X.astype(np.float32)  # SciPy has no sparse form of these.
     assert_contract(ea.pca(sparse.csc_array(X) if compressed else X, 3, device=device, solver="krylov"), X)
+
+
+def test_null_components_and_extreme_magnitudes_of_a_tensor(device):
+    X = 1e200 * HARD_INPUTS["rank 3"](40, 5)
+    assert_on_host(ea.pca(tensor(X, device)), X)
 
 
 def test_bfloat16(device):
@@ -102,7 +109,7 @@ def test_a_large_gram_matrix_stays_on_the_device(device, monkeypatch):
     monkeypatch.delattr("eigenaxis.matrices.gpu.gram.DeviceGram.__array__")
     X = decaying(900, 800, dtype=np.float32)
     X[:, 5] = 1
-    fit = ea.pca(X, 3, scale=True, device=device, solver="covariance", memory="16MB")
+    fit = ea.pca(X, 3, scale=True, device=device, solver="covariance", memory="20MB")
     assert_contract(fit, X, scale=True)
 
 
@@ -144,7 +151,7 @@ def test_bad_input_is_refused(device):
     X = decaying(50, 6)
     fit = ea.pca(X, 2)
     X[7, 3] = np.nan
-    for call in (ea.pca, fit.transform):
+    for call in (ea.pca, fit.transform, lambda data: fit.model.transform(as_matrix(data, device=device))):
         for data in (tensor(X, device), tensor(X, device).to_sparse()):
             with pytest.raises(InputError, match="NaN at row 7, column 3"):
                 call(data)

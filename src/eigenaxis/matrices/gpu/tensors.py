@@ -12,11 +12,13 @@ from torch import Tensor
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine, weighted
 from eigenaxis.matrices.block import Block
+from eigenaxis.matrices.dense import DenseMatrix
 from eigenaxis.matrices.devices import held_like, to_tensor
 from eigenaxis.matrices.gpu.block import TensorBlock
 from eigenaxis.matrices.gpu.matrix import SLAB_BYTES, DeviceMatrix
 from eigenaxis.matrices.gpu.sparse import SparseTensorBlock
 from eigenaxis.matrices.inputs import check_layout
+from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.runtime.arrays import FLOAT32, FLOAT64, Array, DType, float_type, spans_of
 
 
@@ -152,13 +154,32 @@ class SparseTensorMatrix(TensorMatrix):
         return SparseTensorBlock(starts - held.start, indices, data, width, axis, _numpy_type(data.dtype))
 
 
-def tensor_matrix(data: Any, device: torch.device, split: bool) -> TensorMatrix:
+class SharedMatrix(DenseMatrix):
+    """A dense CPU tensor as the NumPy array that shares its memory, which the CPU's own kernels do faster."""
+
+    def project(self, affine: Affine, axes: Array, gram: bool = False) -> tuple[Any, Array | None]:
+        scores, total = super().project(affine, axes, gram)
+        return torch.from_numpy(scores), total
+
+    def rotate(self, scores: Any, rotation: Array) -> Any:
+        return torch.from_numpy(super().rotate(scores.numpy(), rotation))
+
+    def check_scores(self, scores: Any) -> None:
+        super().check_scores(scores.numpy())
+
+
+def tensor_matrix(data: Any, device: torch.device, split: bool) -> Matrix:
+    """`split` asks for the GPU's own routes."""
     if hasattr(data, "tocoo"):  # CuPy's sparse matrices have no DLPack of their own, but their arrays do.
         entries = data.tocoo()
         indices = torch.stack([to_tensor(entries.row), to_tensor(entries.col)])
         tensor = torch.sparse_coo_tensor(indices, to_tensor(entries.data), data.shape, check_invariants=False)
         return SparseTensorMatrix(tensor, entries.data, device, split)
     tensor = to_tensor(data)
+    dtype = _numpy_type(tensor.dtype)
+    if not split and tensor.is_cpu and tensor.layout == torch.strided and tensor.dtype != torch.bfloat16:
+        check_layout(tuple(tensor.shape), dtype)
+        return SharedMatrix(tensor.numpy(force=True))
     return (TensorMatrix if tensor.layout == torch.strided else SparseTensorMatrix)(tensor, data, device, split)
 
 
