@@ -212,8 +212,10 @@ def _squares_outside(side: Side, pairs: Eigenpairs, values: Array) -> float:
     view, count = side.view, len(values)
     if count >= view.rank or (count and not values[-1]):
         return 0.0
-    if pairs.exact and len(pairs.values) >= view.rank:
-        return float(pairs.values[count : view.rank].sum())
+    if len(pairs.values) >= view.rank:
+        listed = float(pairs.values[count : view.rank].sum())
+        if pairs.exact or pairs.rounding * (view.rank - count) < 1e-4 * listed:
+            return listed
     outside = view.total - float(values.sum())
     if outside > (1e-4 if side.precision == FLOAT32 else 1e-10) * view.total:
         return outside
@@ -242,4 +244,5 @@ def _spectrum(view: View, pairs: Eigenpairs, leading: Array | None = None, rest:
         float(view.count if weights is None else weights.sum() ** 2 / (weights @ weights)),
         view.live_count,
         view.rank,
+        pairs.exact,
     )

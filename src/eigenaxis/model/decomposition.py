@@ -49,6 +49,7 @@ class Spectrum:
     effective_rows:     (Σw)²/Σw² of the row weights, which sets the width of the noise.
     n_columns:          columns that vary.
     rank:               a bound on the number of non-zero eigenvalues.
+    exact:              as accurate as a float64 SVD, so that small eigenvalues keep their digits.
     """
 
     shares: Array
@@ -60,6 +61,7 @@ class Spectrum:
     effective_rows: float
     n_columns: int
     rank: int
+    exact: bool = False
 
 
 @dataclass(frozen=True)
