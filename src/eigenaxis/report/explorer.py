@@ -12,8 +12,8 @@ from eigenaxis.report.scatter import group_colors
 from eigenaxis.report.style import BLUE, GREY, shortened
 from eigenaxis.runtime.arrays import Array
 
-# Together these keep the explorer's data under about 7 MB.
-MOST_ROWS = 20_000
+# Together these keep the explorer's data to a few MB.
+MOST_ROWS = 10_000
 MOST_AXES = 12
 MOST_VARIABLES = 16
 LONGEST_NAME = 48

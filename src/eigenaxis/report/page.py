@@ -80,7 +80,7 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"image": _image, "cell": _cell, "kind": lambda item: type(item).__name__}
     environment.tests["figures"] = _is_figures
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     return environment.from_string(_resource("page.html"), {"style": _resource("page.css")})
 
 

@@ -32,7 +32,7 @@ def delimited_source(path: Path, name: str, reading: Reading, memory: int | None
     head = next(text.chunks(CHUNK_BYTES), (b"", True))[0]
     if not head.strip():
         raise InputError(f"{name} is empty. Check the step that wrote it.")
-    if head.count(b"\0") > len(head) // 500 + 8 or re.search(rb"[\1-\6\x0e-\x19]", head[:512]):
+    if head.count(b"\0", 0, 2**16) > min(len(head), 2**16) // 500 + 8 or re.search(rb"[\1-\6\x0e-\x19]", head[:512]):
         raise InputError(f"{name} is not a text table, nor another known kind. Export it as CSV, xlsx or Parquet.")
     return _Delimited(text, head, reading, memory).source()
 
@@ -71,7 +71,8 @@ def _padded(line: str) -> bool:
 class _Delimited:
     def __init__(self, text: Text, head: bytes, reading: Reading, memory: int | None) -> None:
         self.text, self.name = text, text.name
-        lines = list(islice(io.StringIO(self._decoded(head, lambda: 0), newline="\n"), _TITLE_ROWS + sample_rows(1)))
+        top = b"".join(islice(io.BytesIO(head), _TITLE_ROWS + sample_rows(1)))
+        lines = list(io.StringIO(self._decoded(top, lambda: 0), newline="\n"))
         self.separator = _named_separator(reading.separator) or sniff_separator(lines[:: len(lines) // 40 + 1])
         width = max(line.count(self.separator) for line in lines) + 1
         check_width(self.name, width if self.separator != " " else max(len(line.split()) for line in lines))

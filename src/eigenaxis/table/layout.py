@@ -89,7 +89,7 @@ def _numbers_are_names(values: Array, place: str) -> bool:
     whole = (top == np.round(top)).all()
     lone_whole = whole and bool((np.nan_to_num(below % 1).any(axis=0)).all())
     steps = np.diff(values[:, known], axis=1)
-    ordered = (steps > 0).all(axis=1) | (steps < 0).all(axis=1)
+    ordered: Any = (steps > 0).all(axis=1) | (steps < 0).all(axis=1)
     even = ordered & (np.ptp(steps, axis=1) <= 0.02 * np.abs(steps[:, 0]))
     years: Any = ((values[:, known] >= 1750) & (values[:, known] <= 2200)).all(axis=1)
     if whole and ordered[0] and years[0] and years[1:].mean() < 0.2:

@@ -12,12 +12,14 @@ from eigenaxis.errors import InputError
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import FLOAT32, FLOAT64, Array
 from eigenaxis.runtime.progress import track
-from eigenaxis.runtime.threads import ordered_map
+from eigenaxis.runtime.threads import ordered_map, thread_count, threads
 from eigenaxis.table.arrays import Numbers
 from eigenaxis.table.numbers import GAP, UNCLEAR, WORD
 from eigenaxis.table.roles import read_columns
 from eigenaxis.table.source import Batch, Source
 from eigenaxis.table.storage import Rows, slabs, subset
+
+MOST_READERS = 16
 
 
 class HoldsText(Exception):
@@ -89,14 +91,16 @@ def load(
     rows, census = Rows(len(numbers), dtype, source.rows, memory), Census(len(numbers))
     pieces: list[list[pl.Series]] = []
     changes, starts, places = list(source.changes), [], []
-    batches = ordered_map(convert, source.batches(numbers), None if source.rows * len(types) > 10**5 else 1)
-    for batch, values, missing in track(batches, "Reading", source.batch_count):
-        starts.append(rows.count)
-        places.append(batch.place)
-        rows.append(values)
-        census.add(values, missing)
-        pieces.append([batch.frame.to_series(position) for position in others])
-        changes += batch.changes
+    with threads(_readers(source.rows * len(types), memory)):
+        for batch, values, missing in track(
+            ordered_map(convert, source.batches(numbers)), "Reading", source.batch_count
+        ):
+            starts.append(rows.count)
+            places.append(batch.place)
+            rows.append(values)
+            census.add(values, missing)
+            pieces.append([batch.frame.to_series(position) for position in others])
+            changes += batch.changes
     if not rows.count:
         raise InputError(f"{source.name} has no rows of data. Check the step that wrote it.")
     matrix = rows.finish()
@@ -108,6 +112,14 @@ def load(
 
     columns = [pl.concat(parts) for parts in zip(*pieces, strict=True)]
     return Loaded(matrix, columns, census.gaps, census.varies, first_gap, changes)
+
+
+def _readers(cells: int, memory: int | None) -> int:
+    """How many batches to have in hand. Readers mostly wait on Polars's own pool, so two more keep the cores busy."""
+    cores = thread_count()
+    if cores == 1 or cells < 10**5:
+        return 1
+    return 2 if memory else min(cores + 2, MOST_READERS)
 
 
 def survey(source: Numbers, names: Sequence[str], numbers: Sequence[int], memory: int | None) -> Loaded:
