@@ -108,6 +108,7 @@ class DaskMatrix(ClusterMatrix):
         check = SlabTask(lambda block, cut: slab_scores(axes, True, block, cut)[1], ROWS, affine)
         total = self.reduce(ROWS, check, "Checking scores") if gram else None
         dtype, slabs = float_type(self.dtype), self._slabs_of(self._in_lines(ROWS), ROWS)
+        axes = axes.copy()  # The caller may change its own before the scores are computed.
         task = SlabTask(partial(_scores, axes, dtype), ROWS, replace(affine, rows=None), (range(self.shape[0]),))
         lazy = Pass(slabs, task, "Scores")
         chunks = tuple(span.stop - span.start for span in slabs.spans), (axes.shape[1],)
