@@ -6,11 +6,18 @@ from typing import TYPE_CHECKING, Any
 from eigenaxis.errors import ConvergenceError, EigenaxisError, InputError, MissingExtraError
 
 if TYPE_CHECKING:
+    from eigenaxis import cells as cells
+    from eigenaxis import climate as climate
+    from eigenaxis import dynamics as dynamics
+    from eigenaxis import genetics as genetics
+    from eigenaxis import significance as significance
     from eigenaxis import table as table
     from eigenaxis.api.fit import Fit as Fit
     from eigenaxis.api.functions import choose_solver as choose_solver
     from eigenaxis.api.functions import load as load
     from eigenaxis.api.functions import pca as pca
+    from eigenaxis.estimators.ica import ICA as ICA
+    from eigenaxis.estimators.kernel import KernelPCA as KernelPCA
     from eigenaxis.estimators.pca import PCA as PCA
     from eigenaxis.runtime.threads import threads as threads
 

@@ -1,7 +1,6 @@
 """The `eigenaxis` command."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -11,8 +10,7 @@ from eigenaxis import FIELDS, __version__
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 for name in ("demo", *FIELDS, "project"):
-    if find_spec(f"eigenaxis.cli.{name}"):
-        app.command(name)(import_module(f"eigenaxis.cli.{name}").command)
+    app.command(name)(import_module(f"eigenaxis.cli.{name}").command)
 
 
 def _show_version(asked: bool) -> None:
