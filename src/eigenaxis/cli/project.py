@@ -55,6 +55,7 @@ def command(
     step: dynamics.Step = None,
     variable: Annotated[list[str] | None, _option("NAME", "Climate: the variable to read.")] = None,
     anomalies: Annotated[bool | None, typer.Option("--anomalies", help="Climate: the input is anomalies.")] = None,
+    fill_value: Annotated[float | None, _option("X", "Climate: a value that marks gaps.")] = None,
 ) -> None:
     """Score new input on a saved model, prepared as the fitted input was. Each kind of model takes its own options."""
     given = {name: value for name, value in locals().items() if name in context.params and name not in _COMMON}
