@@ -6,6 +6,7 @@ import anndata
 import numpy as np
 import polars as pl
 import pytest
+from scipy import sparse
 
 import eigenaxis as ea
 from tests.cells.oracle import annotated, assert_default_recipe, assert_pca_of, chosen, counts, logged, scaled
@@ -74,6 +75,92 @@ def test_write_to_fills_scanpys_slots_by_name(fit):
     assert scanpy.pl.pca(adata, color="type", annotate_var_explained=True, show=False).get_xlabel().startswith("PC1 (")
     with pytest.raises(ea.InputError, match="have no scores"):
         fit.write_to(annotated(ALL))
+
+
+def test_row_numbers_are_not_taken_for_gene_ids():
+    def numbered(values, order):
+        adata = anndata.AnnData(values[:, order])
+        adata.var["gene_symbols"] = [f"gene{j}" for j in order]
+        return adata
+
+    order = np.random.default_rng(0).permutation(90)
+    for reference in (numbered(X, np.arange(90)), annotated(X)):
+        fit = ea.cells.pca(reference, 3)
+        np.testing.assert_allclose(fit.transform(numbered(X, order)), fit.scores, atol=1e-4)
+    fit = ea.cells.pca(X, 3, min_cells=20)
+    np.testing.assert_allclose(fit.transform(X), fit.scores, atol=1e-4)
+    with pytest.raises(ea.InputError, match="89 unnamed"):
+        fit.transform(X[:, 1:])
+
+
+def test_projection_reads_the_layer_that_was_fitted():
+    adata = annotated(X, layers={"spliced": counts(seed=1)})
+    fit = ea.cells.pca(adata, 3, layer="spliced")
+    for query in (adata, annotated(counts(seed=1))):
+        np.testing.assert_allclose(fit.transform(query), fit.scores, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:Observation names are not unique")
+@pytest.mark.parametrize("case", ["in order", "reversed", "repeated names", "backed"])
+def test_write_to_projects_the_cells_that_filters_dropped(case, tmp_path):
+    adata, kept = annotated(X), X.sum(axis=1) >= 400
+    if case == "repeated names":
+        adata.obs_names = [f"cell{i % 7}" for i in range(len(X))]
+    if case == "backed":
+        adata.write_h5ad(tmp_path / "a.h5ad")
+        adata = anndata.read_h5ad(tmp_path / "a.h5ad", backed="r")
+    fit = ea.cells.pca(adata, 3, min_counts=400)
+    fit.clusters, fit.embeddings = np.arange(kept.sum()) % 2, {"umap": fit.scores[:, :2]}
+    fit.graph = anndata.AnnData(shape=(kept.sum(), 0), obsp={"distances": sparse.eye(kept.sum(), format="csr")})
+    order = slice(None, None, -1 if case == "reversed" else 1)
+    adata = adata[order].copy() if case == "reversed" else adata
+    fit.write_to(adata)
+    fitted, everyone = logged(X[kept])[:, chosen(fit)], logged(X)[:, chosen(fit)]
+    expected = (scaled(everyone, like=fitted) - scaled(fitted).mean(axis=0)) @ fit.loadings
+    np.testing.assert_allclose(adata.obsm["X_pca"], expected[order], atol=1e-4)
+    marks = adata.obs.passed_filters, adata.obs.leiden.notna(), np.isfinite(adata.obsm["X_umap"][:, 0])
+    assert not kept.all()
+    assert all(np.array_equal(own, kept[order]) for own in (*marks, adata.obsp["distances"].diagonal()))
+
+
+@pytest.mark.filterwarnings("ignore:.*zarr", "ignore::UserWarning:zarr", "ignore::UserWarning:anndata")
+@pytest.mark.parametrize("least", [0, 400])
+@pytest.mark.parametrize("form", ["h5ad", "zarr", "memory", "backed"])
+def test_the_written_h5ad_keeps_all_of_the_input(form, least, tmp_path, monkeypatch):
+    monkeypatch.setattr("eigenaxis.cells.h5ad._PIECE", 2000)
+    adata, kept = annotated(X), X.sum(axis=1) >= least
+    adata.raw = adata.copy()
+    adata = adata[:, :50].copy()
+    adata.layers.update({"spliced": sparse.csc_matrix(X[:, 40:]), "logged": sparse.csr_matrix(logged(X)[:, :50])})
+    adata.X = None
+    adata.X = scaled(logged(X))[:, :50]
+    adata.obsm["spatial"], adata.varm["m"], adata.obsp["g"] = X[:, :2], X[:50, :2], sparse.csr_matrix(X @ X.T)
+    adata.uns["about"], adata.obs["stage"] = {"donor": "A"}, adata.obs.type.cat.as_ordered()
+    source = path = tmp_path / "in"
+    adata.write_zarr(path) if form == "zarr" else adata.write_h5ad(path)
+    source = {"memory": adata, "backed": form == "backed" and anndata.read_h5ad(path, backed="r")}.get(form, source)
+    (fit := ea.cells.pca(source, 3, min_counts=least)).write_h5ad(tmp_path / "out.h5ad")
+    written, expected = anndata.read_h5ad(tmp_path / "out.h5ad"), adata[kept].copy()
+    assert "X_pca" not in adata.obsm
+    fit.write_to(expected)
+    for part in (lambda a: a.layers["spliced"], lambda a: a.layers["logged"], lambda a: a.raw.X, lambda a: a.obsp["g"]):
+        ours, theirs = part(written), part(expected)
+        assert (ours.format, ours.dtype, (ours != theirs).nnz) == (theirs.format, theirs.dtype, 0)
+    for part in (lambda a: a.X, lambda a: a.obsm["spatial"], lambda a: a.obsm["X_pca"], lambda a: a.varm["m"]):
+        assert np.array_equal(part(written), part(expected))
+    assert written.obs.equals(expected.obs) and written.raw.var.equals(adata.raw.var)
+    assert written.uns["about"] == {"donor": "A"}
+
+
+def test_several_inputs_keep_their_shared_coordinates(tmp_path):
+    parts = [annotated(X, obsm={"spatial": X[:, :2], "own": X[:, :3]}), annotated(NEW, obsm={"spatial": NEW[:, :2]})]
+    (fit := ea.cells.pca(parts, 3)).write_h5ad(tmp_path / "out.h5ad")
+    written, both = anndata.read_h5ad(tmp_path / "out.h5ad"), np.vstack([X, NEW])
+    assert np.array_equal(written.X.toarray(), both) and np.array_equal(written.obsm["spatial"], both[:, :2])
+    with pytest.warns(UserWarning, match="not unique"):
+        joined = anndata.concat(parts)
+    fit.write_to(joined)
+    assert np.array_equal(joined.obsm["X_pca"], fit.scores)
 
 
 def test_library_size_and_top_genes(fit):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,10 @@ def missing(column: Array) -> Array:
 
 @dataclass(frozen=True)
 class Dataset:
-    """`place` names the input in messages. `left_out` holds the genes that were dropped before cells were totalled."""
+    """`place` names the input in messages. `left_out` holds the genes that were dropped before cells were totalled.
+
+    `sources` has for each input the AnnData that it is, or the path of that, or None.
+    """
 
     place: str
     counts: Counts
@@ -40,6 +44,7 @@ class Dataset:
     paths: tuple[Path, ...] = ()
     changes: tuple[Change, ...] = ()
     left_out: tuple[Genes, ...] = ()
+    sources: tuple[Any, ...] = (None,)
 
     def __post_init__(self) -> None:
         if self.counts.shape != (len(self.cells), len(self.genes)):
@@ -108,6 +113,7 @@ def combine(parts: Sequence[Dataset]) -> Dataset:
         tuple(path for part in parts for path in part.paths),
         tuple(dict.fromkeys(change for part in parts for change in part.changes)),
         tuple(filter(len, unshared)),
+        tuple(source for part in parts for source in part.sources),
     ).noting(Change.of("dropped", len(names), "genes", "not in every input", names))
 
 

@@ -39,15 +39,21 @@ class Genes:
         return Genes(self.labels[index], self.ids[index], self.symbols[index])
 
     def find(self, others: "Genes") -> Array:
-        """The position here of each of the others, or −1: by ID, else by label, else by symbol."""
-        if np.array_equal(self.labels, others.labels) and np.array_equal(self.ids, others.ids):
+        """The position here of each of the others, or −1: by ID, else by label, else by symbol.
+
+        A bare number may be a row's and not a gene's, so it does not match two genes whose symbols differ.
+        """
+        if all(map(np.array_equal, vars(self).values(), vars(others).values())):
             return np.arange(len(self), dtype=np.int32)
         found, free = np.full(len(others), -1, np.int32), np.ones(len(self), bool)
         for own, theirs in zip(self._keys(), others._keys(), strict=True):
             places = _unambiguous(own)
             for key, position in _unambiguous(theirs).items():
                 place = places.get(key)
-                if place is not None and found[position] < 0 and free[place]:
+                if place is None or found[position] >= 0 or not free[place]:
+                    continue
+                symbols = {self.symbols[place], others.symbols[position]} - {key}
+                if not key.isdigit() or len(symbols) < 2:
                     found[position], free[place] = place, False
         return found
 

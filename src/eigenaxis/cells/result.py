@@ -17,6 +17,7 @@ from eigenaxis.cells.projection import CellsProjection, project
 from eigenaxis.cells.reference import Reference
 from eigenaxis.cells.selection import Selection
 from eigenaxis.cells.settings import check_number, chosen_layer
+from eigenaxis.cells.stage import Stage
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.inputs import Size
 from eigenaxis.matrices.matrix import Matrix
@@ -123,22 +124,27 @@ class CellsFit(Fit):
         """
         check_number("min_overlap", min_overlap, 0, 1)
         resources = Resources(parse_size(memory), scheduler, device)
-        datasets = open_inputs(inputs, Request(chosen_layer(layer, use_raw), genome, values, resources))
+        request = Request(chosen_layer(layer, use_raw), genome, values, resources, self.settings["layer"])
+        datasets = open_inputs(inputs, request)
         return project(self, [self._named(dataset) for dataset in datasets], min_overlap or 0, resources)
 
     def matrix_of(self, data: Any) -> Matrix:
         """New cells as they are analysed. Their distances from the components need every fitted gene."""
-        dataset = self._named(combine(open_inputs([data], Request())))
+        dataset = self._named(combine(open_inputs([data], Request(usual_layer=self.settings["layer"]))))
         return self.reference.prepare(dataset, 1, Resources()).matrix
 
     def _named(self, dataset: Dataset) -> Dataset:
         """Columns that have only numbers for names are the fitted input's genes, in order."""
         genes, numbers = self.reference.genes, np.arange(len(dataset.genes)).astype(str)
-        if not np.array_equal(dataset.genes.ids, numbers) or np.char.isdigit(genes.ids.astype(str)).all():
+        if not (np.array_equal(dataset.genes.ids, numbers) and np.array_equal(dataset.genes.symbols, numbers)):
+            return dataset
+        given = {name for own in (genes, *self.reference.left_out) for name in own.ids}
+        # Numbers with gaps were kept from a larger AnnData, and so do name genes.
+        if given == set(numbers) or (given < set(numbers) and given != set(numbers[: len(given)])):
             return dataset
         if len(numbers) != len(genes):
             raise InputError(
-                f"{dataset.place} has {len(numbers):,} unnamed genes, but the fitted input had {len(genes):,}. "
+                f"{dataset.place} has {len(numbers):,} unnamed genes, but the fit totalled {len(genes):,}. "
                 "Give counts of all those genes in order, or an AnnData with gene names."
             )
         return replace(dataset, genes=genes)
@@ -152,21 +158,39 @@ class CellsFit(Fit):
         """Fill scanpy's slots for PCA and gene selection, and for any clusters and embeddings. X stays as it is.
 
         Cells are matched by name and genes by ID or name, so `adata` may be a subset or in another order.
+        Cells that the filters dropped stay in `adata`: they are projected, and are False in obs["passed_filters"].
         """
-        scores = self.scores
-        rows = slots.rows_for(adata, self.row_labels)
-        slots.fill_components(adata, self, scores[rows])
+        scores, kept = self.scores, self.cell_mask
+        dropped = self.dataset.cells[~kept] if self.dataset and kept is not None else ()
+        rows = slots.rows_for(adata, self.row_labels, kept, dropped)
+        scores, failed = scores[rows], rows < 0
+        if failed.any():
+            scores[failed] = self._scores_of_dropped(adata[failed])
+        slots.fill_components(adata, self, scores)
         slots.fill_downstream(adata, self, rows)
+        if failed.any() or slots.PASSED_COLUMN in adata.obs:
+            adata.obs[slots.PASSED_COLUMN] = ~failed
+
+    def _scores_of_dropped(self, adata: Any) -> Array:
+        # These cells are too few and too odd to show what kind of values they hold.
+        fractional = self.settings["values"] == str(Stage(whole=False))
+        try:
+            return self.transform(adata, values="counts" if fractional else "auto")
+        except InputError as error:
+            raise InputError(
+                f"The {adata.n_obs:,} cells that the filters dropped cannot be projected. {error} "
+                "Or write to adata[fit.cell_mask].copy()."
+            ) from error
 
     def write_h5ad(self, path: PathLike) -> None:
-        """Write a new h5ad file with the kept cells' counts and annotations, and all that `write_to` fills."""
+        """Write a new h5ad file with all that the input holds of the kept cells, and all that `write_to` fills."""
+        from eigenaxis.cells.h5ad import write_h5ad
+
         if self.dataset is None or self.cell_mask is None:
             raise InputError("A loaded fit holds no counts. Read them with anndata, and use write_to.")
         self._spare_inputs(Path(path))
-        adata = slots.labelled(self.dataset, self.cell_mask)
-        self.write_to(adata)
         with atomic(path) as scratch:
-            slots.write_h5ad(scratch, adata, self.dataset, self.cell_mask)
+            write_h5ad(scratch, self.dataset, self.cell_mask, self.write_to)
 
     def _spare_inputs(self, path: Path) -> None:
         if self.dataset and path.exists() and any(map(path.samefile, filter(Path.exists, self.dataset.paths))):

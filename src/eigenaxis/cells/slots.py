@@ -1,40 +1,50 @@
-"""Results in scanpy's slots of an AnnData, in memory or as a new h5ad file."""
+"""Results in scanpy's slots of an AnnData."""
 
 import copy
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eigenaxis.cells.counts.slab import Slab, starts_of
-from eigenaxis.cells.dataset import NO_TEXT, Dataset
+from eigenaxis.cells.counts.slab import slots_of
 from eigenaxis.cells.formats.annotations import frame_table, genes_of
 from eigenaxis.cells.genes import texts
 from eigenaxis.errors import InputError
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.extras import require
-from eigenaxis.runtime.progress import track
-from eigenaxis.runtime.threads import ordered_map
 
 if TYPE_CHECKING:
     from eigenaxis.cells.result import CellsFit
 
 
-def rows_for(adata: Any, labels: Any) -> Array:
-    """The row of the results for each cell of `adata`."""
+PASSED_COLUMN = "passed_filters"
+
+
+def rows_for(adata: Any, labels: Any, kept: Array | None = None, dropped: Any = ()) -> Array:
+    """The row of the results for each cell of `adata`, or −1 for one that the filters dropped.
+
+    `kept` marks the input's cells that have rows, and `dropped` names the others.
+    """
     names, labels = texts(adata.obs_names), texts(labels)
-    if np.array_equal(names, labels):
+    if _in_order(names, labels):
         return np.arange(len(names))
-    places = {label: row for row, label in enumerate(labels)}
-    rows = np.array([places.get(name, -1) for name in names], np.int64)
-    if (rows < 0).any():
+    if kept is not None and len(kept) == len(names) and _in_order(names[kept], labels):
+        return slots_of(kept)
+    places = dict.fromkeys(dropped, -1) | {label: row for row, label in enumerate(labels)}
+    if foreign := [name for name in names if name not in places]:
         raise InputError(
-            f"{(rows < 0).sum():,} cells of the AnnData, such as {names[rows.argmin()]!r}, have no scores. "
-            "If filters dropped them, write to adata[fit.cell_mask].copy(). For new cells, use fit.project."
+            f"{len(foreign):,} cells of the AnnData, such as {foreign[0]!r}, have no scores. "
+            "For new cells, use fit.project(adata).write_to(adata)."
         )
-    if len(places) < len(labels):
+    if len(places) < len(labels) + len(dropped):
         raise InputError("The cells cannot be matched, as their names repeat. Keep them in the fitted order.")
-    return rows
+    return np.array([places[name] for name in names], np.int64)
+
+
+def _in_order(names: Array, labels: Array) -> bool:
+    """Barcodes that repeat between inputs have their input's name after them."""
+    if len(names) != len(labels):
+        return False
+    return np.array_equal(names, labels) or all(map(str.startswith, labels, names + "-"))
 
 
 def fill_components(adata: Any, fit: "CellsFit", scores: Array) -> None:
@@ -61,57 +71,17 @@ def fill_components(adata: Any, fit: "CellsFit", scores: Array) -> None:
 
 
 def fill_downstream(adata: Any, fit: "CellsFit", rows: Array) -> None:
+    """A cell whose row is −1 gets no cluster, no coordinates and no neighbours."""
+    passed = rows >= 0
     if fit.clusters is not None:
         names = [str(number) for number in range(fit.clusters.max() + 1)]
-        adata.obs["leiden"] = require("pandas", "cells").Categorical.from_codes(fit.clusters[rows], names)
+        codes = np.where(passed, fit.clusters[rows], -1)
+        adata.obs["leiden"] = require("pandas", "cells").Categorical.from_codes(codes, names)
     for name, coordinates in fit.embeddings.items():
-        adata.obsm[f"X_{name}"] = coordinates[rows]
+        adata.obsm[f"X_{name}"] = np.where(passed[:, None], coordinates[rows], np.nan)
     if fit.graph is not None:
         adata.uns.update(copy.deepcopy(dict(fit.graph.uns)))
         for name, graph in fit.graph.obsp.items():
-            adata.obsp[name] = graph[rows][:, rows]
-
-
-def labelled(dataset: Dataset, kept: Array) -> Any:
-    """An AnnData with the annotations of the kept cells and of the genes, and no matrix."""
-    pandas = require("pandas", "cells")
-
-    def frame(index: Array, columns: dict[str, Array]) -> Any:
-        typed = {name: _categorical(own) if own.dtype == object else own for name, own in columns.items()}
-        return pandas.DataFrame(typed, index=pandas.Index(index, dtype=object))
-
-    def _categorical(column: Array) -> Any:
-        return pandas.Categorical(np.where(pandas.isna(column), NO_TEXT, texts(column)))
-
-    obs = frame(dataset.cells[kept], {name: read()[kept] for name, read in dataset.obs.items()})
-    var = frame(dataset.genes.labels, {name: read() for name, read in dataset.var.items()})
-    return require("anndata", "cells").AnnData(obs=obs, var=var)
-
-
-def write_h5ad(path: Path, adata: Any, dataset: Dataset, kept: Array) -> None:
-    """Write `adata`, then stream the values that were read into its X."""
-    if dataset.stage.log_base:
-        adata.uns["log1p"] = {"base": None if dataset.stage.log_base == np.e else dataset.stage.log_base}
-    adata.write_h5ad(path)
-    counts, lengths = dataset.counts, []
-
-    def read(span: slice) -> Slab:
-        return counts.read(span).keep_cells(kept[span])
-
-    with require("h5py", "cells").File(path, "r+") as file:
-        file.pop("X", None)
-        group = file.create_group("X")
-        group.attrs.update({"encoding-type": "csr_matrix", "encoding-version": "0.1.0", "shape": adata.shape})
-        chunk = int(np.clip(np.ptp(counts.ends), 1, 2**18))
-        indices, data = (
-            group.create_dataset(name, (0,), dtype, maxshape=(None,), chunks=(chunk,))
-            for name, dtype in (("indices", np.int32), ("data", np.float32))
-        )
-        spans = counts.spans()
-        for slab in track(ordered_map(read, spans), "Writing h5ad", len(spans)):
-            lengths.append(slab.lengths)
-            for stored, part in ((indices, slab.genes), (data, slab.values)):
-                stored.resize((len(stored) + len(part),))
-                stored[len(stored) - len(part) :] = part
-        starts = starts_of(np.concatenate(lengths))
-        group["indptr"] = starts.astype(np.int32) if starts[-1] < 2**31 else starts
+            padded = graph.copy()
+            padded.resize(graph.shape[0] + 1, graph.shape[1] + 1)
+            adata.obsp[name] = padded[rows][:, rows]

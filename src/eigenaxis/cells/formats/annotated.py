@@ -1,6 +1,7 @@
 """AnnData: in memory or backed, and as h5ad of any generation or Zarr."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,7 @@ def read_stored(path: Path, opened: Opener, request: Request) -> Dataset:
             stored_table(root, "obs", counts.shape[0], opened),
             stored_table(root, var, counts.shape[1], opened),
         )
-        return _dataset(str(path), name, counts, stage, cells, genes, (path.absolute(),))
+        return _dataset(str(path), name, counts, stage, cells, genes, (path.absolute(),), path.absolute())
 
 
 def read_object(adata: Any, request: Request) -> Dataset:
@@ -48,7 +49,7 @@ def read_object(adata: Any, request: Request) -> Dataset:
     name, counts, stage = _choose("AnnData", matrices, adata.uns.get("log1p", {}).get("base"), request)
     obs, var = frame_table(adata.obs), frame_table((adata.raw if name == RAW else adata).var)
     paths = (Path(adata.filename).absolute(),) if adata.isbacked else ()
-    return _dataset("AnnData", name, counts, stage, obs, var, paths=paths)
+    return _dataset("AnnData", name, counts, stage, obs, var, paths, adata)
 
 
 def read_matrix(matrix: Any, request: Request) -> Dataset:
@@ -62,6 +63,8 @@ def read_matrix(matrix: Any, request: Request) -> Dataset:
 
 def _choose(place: str, matrices: Matrices, base: float | None, request: Request) -> tuple[str, Counts, Stage]:
     """The matrix asked for. Otherwise the first that holds counts, and failing that the first that is not centred."""
+    if request.layer is None and request.usual_layer in matrices:
+        request = replace(request, layer=request.usual_layer)
     if request.layer is None:
         names = ["X", *(name for name in matrices if name.lower() in COUNT_LAYERS), RAW]
     else:
@@ -112,13 +115,20 @@ def _counts(place: str, matrix: Any, request: Request) -> Counts:
 
 
 def _dataset(
-    place: str, name: str, counts: Counts, stage: Stage, obs: Table, var: Table, paths: tuple[Path, ...] = ()
+    place: str,
+    name: str,
+    counts: Counts,
+    stage: Stage,
+    obs: Table,
+    var: Table,
+    paths: tuple[Path, ...] = (),
+    origin: Any = None,
 ) -> Dataset:
     names, columns = var
     genes = genes_of(var)
     source = name if name in ("X", RAW) else f"layer {name!r}"
     reason = f"{source} holds {stage}" + (", which were not normalised again" if stage.log_base else "")
     unusual = name != "X" or not stage.whole
-    return Dataset(place, counts, obs[0], genes, stage, obs[1], columns, paths).noting(
+    return Dataset(place, counts, obs[0], genes, stage, obs[1], columns, paths, sources=(origin,)).noting(
         Change.of("read", counts.shape[0] * unusual, "cells", reason), renamed(names, genes)
     )

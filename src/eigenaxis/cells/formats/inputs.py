@@ -38,7 +38,7 @@ def open_inputs(inputs: Iterable[Any], request: Request) -> list[Dataset]:
 def _open(item: Any, request: Request) -> Dataset:
     if isinstance(item, str | os.PathLike):
         path = Path(item).expanduser()
-        with _reporting_damage(path):
+        with reporting_damage(path):
             return _open_path(path, request)
     if hasattr(item, "obs_names") and hasattr(item, "layers"):
         return annotated.read_object(item, request)
@@ -52,7 +52,7 @@ def _open_path(path: Path, request: Request) -> Dataset:
         raise InputError(f"{path} does not exist. Check the path.")
     if path.is_dir():
         if any((path / mark).exists() for mark in _ZARR_MARKS):
-            return annotated.read_stored(path, partial(_zarr_root, path.absolute()), request)
+            return annotated.read_stored(path, partial(_checked_root, path.absolute()), request)
         return market.read_market(market.matrix_in(path, request.genome), request)
     if not path.is_file() or not path.stat().st_size:
         raise InputError(f"{path} is empty, or is not a regular file. {FORMATS}")
@@ -63,28 +63,32 @@ def _open_path(path: Path, request: Request) -> Dataset:
     if not require("h5py", "cells").is_hdf5(path):
         remedy = "Unpack it with gunzip first." if head.startswith(b"\x89HDF") else FORMATS
         raise InputError(f"{path} is neither HDF5 nor Matrix Market. {remedy}")
-    with _hdf5_root(path) as root:
+    with _checked_root(path) as root:
         if "obs" in root and "var" in root:
-            return annotated.read_stored(path, partial(_hdf5_root, path.absolute()), request)
+            return annotated.read_stored(path, partial(_checked_root, path.absolute()), request)
         if tenx.matrix_groups(root):
             return tenx.read_hdf5(path, root, request)
     raise InputError(f"{path} is HDF5, but holds neither an AnnData nor a 10x matrix. {FORMATS}")
 
 
 @contextmanager
-def _hdf5_root(path: Path) -> Iterator[Any]:
-    with _reporting_damage(path), require("h5py", "cells").File(path, "r") as root:
+def stored_root(path: Path) -> Iterator[Any]:
+    """The root group of an HDF5 file or a Zarr store."""
+    if path.is_dir():
+        yield require("zarr", "cells").open_group(path, mode="r", use_consolidated=False)
+    else:
+        with require("h5py", "cells").File(path, "r") as root:
+            yield root
+
+
+@contextmanager
+def _checked_root(path: Path) -> Iterator[Any]:
+    with reporting_damage(path), stored_root(path) as root:
         yield root
 
 
 @contextmanager
-def _zarr_root(path: Path) -> Iterator[Any]:
-    with _reporting_damage(path):
-        yield require("zarr", "cells").open_group(path, mode="r", use_consolidated=False)
-
-
-@contextmanager
-def _reporting_damage(path: Path) -> Iterator[None]:
+def reporting_damage(path: Path | str) -> Iterator[None]:
     try:
         yield
     except EigenaxisError:

@@ -17,10 +17,13 @@ CELL_BYTES = 200
 
 @dataclass(frozen=True)
 class Request:
+    """`usual_layer` is the one that a reference was fitted on. It is read if there is one, and no `layer` is named."""
+
     layer: str | None = None
     genome: str | None = None
     values: str = "auto"
     resources: Resources = Resources()  # noqa: RUF009
+    usual_layer: str | None = None
 
 
 def checked_shape(place: str, cells: Any, genes: Any) -> tuple[int, int]:
