@@ -178,7 +178,7 @@ def test_a_fit_pickles_without_its_counts():
     ("options", "message"),
     [
         ({"flavor": "vst"}, "Choose from seurat"),
-        ({"target_sum": 0}, "target_sum is 0"),
+        ({"target_sum": 0}, r"target_sum \(--target-sum\) is 0"),
         ({"n_top_genes": 2.5}, "whole number"),
         ({"batch_key": "donor"}, "annotations are: 'type'"),
         ({"min_genes": 10**4}, "Loosen the filters"),

@@ -136,8 +136,10 @@ def test_the_written_h5ad_keeps_all_of_the_input(form, least, tmp_path, monkeypa
     adata.X = scaled(logged(X))[:, :50]
     adata.obsm["spatial"], adata.varm["m"], adata.obsp["g"] = X[:, :2], X[:50, :2], sparse.csr_matrix(X @ X.T)
     adata.uns["about"], adata.obs["stage"] = {"donor": "A"}, adata.obs.type.cat.as_ordered()
+    adata.obs["name"] = adata.obs_names.astype("string")
     source = path = tmp_path / "in"
-    adata.write_zarr(path) if form == "zarr" else adata.write_h5ad(path)
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        adata.write_zarr(path) if form == "zarr" else adata.write_h5ad(path)
     source = {"memory": adata, "backed": form == "backed" and anndata.read_h5ad(path, backed="r")}.get(form, source)
     (fit := ea.cells.pca(source, 3, min_counts=least)).write_h5ad(tmp_path / "out.h5ad")
     written, expected = anndata.read_h5ad(tmp_path / "out.h5ad"), adata[kept].copy()

@@ -203,3 +203,26 @@ def test_any_damage_gives_calls_or_a_message(tmp_path_factory, layout, suffix, e
     with suppress(ea.InputError):
         panel = open_panel(path, None)
         assert dosages_in(path).shape == (len(panel.samples), len(panel.variants))
+
+
+@pytest.mark.parametrize("part", ["bim", "geno", "vcf", "vcf header"])
+def test_endless_blank_lines_are_refused(tmp_path, part):
+    data, prefix = populations(12, 40), tmp_path / "a"
+    path = {"bim": data.bed, "geno": data.geno}.get(part, lambda _: data.vcf(tmp_path / "a.vcf"))(prefix)
+    with prefix.with_suffix("." + part.split()[0]).open("wb" if "header" in part else "ab") as file:
+        file.write(b"\n" * 2**24)
+    with pytest.raises(ea.InputError, match=r"blank lines|line 1,000 is not"):
+        ea.genetics.pca(path)
+
+
+def test_a_variant_list_beyond_memory_is_refused_unread(tmp_path, monkeypatch):
+    monkeypatch.setattr("eigenaxis.genetics.formats.columns.available_memory", lambda: 3000)
+    with pytest.raises(ea.InputError, match=r"a\.bim holds over"):
+        ea.genetics.pca(populations(12, 400).bed(tmp_path / "a"))
+
+
+def test_an_unfinished_download_is_refused(tmp_path):
+    path = populations(12, 40).vcf(tmp_path / "a.vcf.gz")
+    path.write_bytes(path.read_bytes() + bytes(2**17))
+    with pytest.raises(ea.InputError, match="ends in zeros"):
+        ea.genetics.pca(path)

@@ -79,6 +79,15 @@ def test_strand_flips_cost_only_the_ambiguous_variants(study, tmp_path):
     assert counted(found, "other alleles") == 4 and abs(counted(found, "A/T") - 800) < 20
 
 
+def test_ids_that_only_number_the_variants_are_refused(study, tmp_path):
+    _, _, model, new, _ = study
+    other = new.variants()
+    other.positions += 7
+    other.counted, other.other = np.array([("A", "G"), ("C", "T"), ("A", "C")], object)[np.arange(8000) % 3].T
+    with pytest.raises(ea.InputError, match="name other variants"):
+        model.project(other.bed(tmp_path / "a"))
+
+
 def test_ancient_samples_land_in_their_population(study, tmp_path):
     _, fit, model, new, _ = study
     rng, ancient = np.random.default_rng(0), new.variants()

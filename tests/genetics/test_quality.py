@@ -60,6 +60,20 @@ def test_numbered_sex_chromosomes_in_any_species(tmp_path, last, haploid, option
     assert set(fit.variants["chromosome"]) == {str(number + 1) for number in range(autosomes)}
 
 
+@pytest.mark.parametrize(
+    ("last", "lacking", "autosomes"),
+    [(19, {19: 0}, 18), (21, {20: 0, 21: 0}, 19), (19, {17: 0, 18: 0, 19: 0, 15: 0}, 19), (19, {19: np.nan}, 19)],
+    ids=["pigs", "mice", "inbred", "not called"],
+)
+def test_a_numbered_x_in_species_with_few_autosomes(tmp_path, last, lacking, autosomes):
+    data = Genotypes.of(populations(30, 220 * last).dosages, chromosomes=last)
+    for number, gap in lacking.items():
+        males = np.ix_(range(12), data.chromosomes == str(number))
+        data.dosages[males] = 2 * (data.dosages[males] > 0) + gap
+    fit = ea.genetics.pca(data.bed(tmp_path / "a"), 2, qc=False)
+    assert set(fit.variants["chromosome"]) == {str(number + 1) for number in range(autosomes)}
+
+
 def test_named_contigs(tmp_path):
     autosomes = ["chr1", "23", "2L", "LG07", "scaffold_9", "chrUn_x", "NC_006583.3", "0", "Xt1"]
     others = ["chrX", "y", "Z", "chrW", "MT", "PAR1", "chrX_KI270880v1_alt", "NC_000023.11"]

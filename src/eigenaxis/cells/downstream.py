@@ -10,11 +10,11 @@ from threadpoolctl import threadpool_limits
 
 from eigenaxis.cells.dataset import missing
 from eigenaxis.cells.genes import texts
-from eigenaxis.cells.settings import check_number
 from eigenaxis.errors import InputError
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.extras import require
 from eigenaxis.runtime.progress import track
+from eigenaxis.runtime.ranges import check_number
 from eigenaxis.runtime.threads import thread_count
 
 EMBEDDINGS = ("umap", "tsne", "diffmap")

@@ -26,7 +26,9 @@ def write_h5ad(path: Path, dataset: Dataset, kept: Array, fill: Callable[[Any], 
     """`fill` adds the results to an AnnData of the kept cells."""
     anndata, h5py = require("anndata", "cells"), require("h5py", "cells")
     sources = dataset.sources
-    with _opened(sources[0] if len(sources) == 1 else None) as (adata, large):
+    # Columns of nullable strings are written as the input has them.
+    nullable = anndata.settings.override(allow_write_nullable_strings=True)
+    with nullable, _opened(sources[0] if len(sources) == 1 else None) as (adata, large):
         if adata is None:
             adata = _labelled(dataset)
         adata = adata if kept.all() else adata[kept].copy()

@@ -16,14 +16,16 @@ from eigenaxis.cells.noise import ALPHA, METHOD, SignFlipTest
 from eigenaxis.cells.projection import CellsProjection, project
 from eigenaxis.cells.reference import Reference
 from eigenaxis.cells.selection import Selection
-from eigenaxis.cells.settings import check_number, chosen_layer
+from eigenaxis.cells.settings import chosen_layer
 from eigenaxis.cells.stage import Stage
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.inputs import Size
 from eigenaxis.matrices.matrix import Matrix
+from eigenaxis.report.facts import check_component
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.files import PathLike, atomic
 from eigenaxis.runtime.memory import parse_size
+from eigenaxis.runtime.ranges import check_number
 from eigenaxis.significance.evidence import Evidence, Verdict
 from eigenaxis.significance.result import Significance, assess
 from eigenaxis.significance.verdicts import check_alpha
@@ -92,7 +94,7 @@ class CellsFit(Fit):
 
     def top_genes(self, component: int, count: int = 10) -> tuple[list[str], list[str]]:
         """The genes with the most positive and the most negative loadings on a component, numbered from 1."""
-        check_number("component", component, 1, self.n_components, whole=True)
+        check_component(self, component)
         axis, symbols = self.model.loadings[:, component - 1], self.reference.genes.symbols[self.reference.chosen]
         high, low = (np.argsort(-side, kind="stable")[: min(count, (side > 0).sum())] for side in (axis, -axis))
         return symbols[high].tolist(), symbols[low].tolist()

@@ -1,14 +1,12 @@
 """The choices of one analysis, checked before any data is read."""
 
-import math
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any
 
 from eigenaxis.cells.formats.request import RAW
 from eigenaxis.cells.selection import FLAVORS
 from eigenaxis.cells.survey import CellFilter
 from eigenaxis.errors import InputError
+from eigenaxis.runtime.ranges import check_number
 
 
 @dataclass(frozen=True)
@@ -32,21 +30,6 @@ class Recipe:
         check_number("max_value", self.max_value, 1e-3, otherwise=", or None for no clipping")
         for name, bound in (*vars(self.cell_filter).items(), ("min_cells", self.min_cells)):
             check_number(name, bound, 0)
-
-
-def check_number(
-    name: str, value: Any, least: float, most: float = math.inf, otherwise: str = "", whole: bool = False
-) -> None:
-    """None always passes."""
-    if value is None:
-        return
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral if whole else Real)
-        or not least <= float(value) <= most
-    ):
-        bounds = f"from {least:g}" + (f" to {most:g}" if most < math.inf else "")
-        raise InputError(f"{name} is {value!r}. Give a {'whole ' * whole}number {bounds}{otherwise}.")
 
 
 def chosen_layer(layer: str | None, use_raw: bool) -> str | None:

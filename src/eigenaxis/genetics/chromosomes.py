@@ -12,16 +12,15 @@ import polars as pl
 
 from eigenaxis.errors import InputError
 from eigenaxis.genetics.panel import Panel
-from eigenaxis.matrices.packed_codes import ONE
+from eigenaxis.matrices.packed_codes import MISSING, ONE
 from eigenaxis.runtime.arrays import Array
 
 _PREFIX = r"(?i)^(?:chromosome|chrom|chr)[_.-]?0*|^0+\B"
 _ALIASES = {"M": "MT", "NC_000023": "X", "NC_000024": "Y", "NC_012920": "MT"}
 _NOT_AUTOSOMES = re.compile(r"(?:X|Y|XY|Z|W|MT|M|MITO|MTDNA|PAR[12]?|PT|PLTD|CP|EBV)(?:_.*)?")
-HUMAN_CODES = {"23": "X", "24": "Y", "25": "XY", "26": "MT", "90": "MT", "91": "XY"}
 _HUMAN_AUTOSOMES, _SEX_CODES = 22, 4
-_MOST_CHROMOSOMES = 100
-_PROBE_VARIANTS = 2000
+_MOST_CHROMOSOMES, _MALES = 100, 0.2
+_PROBE_VARIANTS, _TELLING_VARIANTS = 2000, 200
 
 
 def plain_names(contigs: pl.Series) -> dict[str, str]:
@@ -72,13 +71,13 @@ def _last_autosome(panel: Panel, numbers: list[int], on: Callable[[int], Array])
     if last > _MOST_CHROMOSOMES:
         return None  # These number scaffolds.
     if last <= _HUMAN_AUTOSOMES:
-        return _HUMAN_AUTOSOMES
+        return _last_of_few(panel, numbers, on)
     maybe_human = last <= _HUMAN_AUTOSOMES + _SEX_CODES
     doubtful = [number for number in numbers if number > max(last - _SEX_CODES, _HUMAN_AUTOSOMES)]
     marks = [on(number) for number in doubtful]
     others = ~np.any(marks, axis=0)
     usual = _heterozygosity(panel, others)
-    single = [_is_hemizygous(panel, chosen, usual) for chosen in marks]
+    single = [_hemizygous_share(panel, chosen, usual) >= _MALES for chosen in marks]
     if not maybe_human:
         return doubtful[single.index(True)] - 1 if any(single) else last
     # Sheep have 26 autosomes, all diploid and of some size. The human 24, 25 and 26 are neither.
@@ -88,15 +87,44 @@ def _last_autosome(panel: Panel, numbers: list[int], on: Callable[[int], Array])
     return last if whole and sizeable and np.median(usual) > 0.02 and not any(single) else _HUMAN_AUTOSOMES
 
 
-def _heterozygosity(panel: Panel, marks: Array) -> Array:
-    """Each sample's share of heterozygous calls, from an even spread of the marked variants."""
+def _last_of_few(panel: Panel, numbers: list[int], on: Callable[[int], Array]) -> int | None:
+    """As for pigs and mice. Runs of homozygosity can span a short autosome too, so X must stand out from the others."""
+    numbers = [number for number in numbers if number]
+    if len(numbers) < 3 or numbers[-1] == _HUMAN_AUTOSOMES == len(numbers):
+        return None
+    sexual = [number for number in numbers[2:] if number > numbers[-1] - _SEX_CODES]
+    marks = {number: on(number) for number in numbers[-len(sexual) - 2 :]}
+    usual = _heterozygosity(panel, ~np.any([marks[number] for number in sexual], axis=0))
+    shares = {
+        number: _hemizygous_share(panel, chosen, usual * _call_rates(panel, chosen))
+        for number, chosen in marks.items()
+        if np.count_nonzero(chosen) >= _TELLING_VARIANTS
+    }
+    for number in sexual:
+        before = [share for earlier, share in shares.items() if earlier < number]
+        if number - 1 in shares and shares.get(number, 0) >= max(_MALES, 5 * max(before)):
+            return number - 1
+    return None
+
+
+def _probe(marks: Array) -> Array:
+    """An even spread of the marked variants."""
     rows = np.flatnonzero(marks)
-    rows = rows[:: len(rows) // _PROBE_VARIANTS + 1]
+    return rows[:: len(rows) // _PROBE_VARIANTS + 1]
+
+
+def _call_rates(panel: Panel, marks: Array) -> Array:
+    return 1 - panel.calls[rows := _probe(marks)].sample_counts(MISSING) / len(rows)
+
+
+def _heterozygosity(panel: Panel, marks: Array) -> Array:
+    """Each sample's share of heterozygous calls."""
+    rows = _probe(marks)
     return panel.calls[rows].sample_counts(ONE) / max(len(rows), 1)
 
 
-def _is_hemizygous(panel: Panel, marks: Array, usual: Array) -> bool:
-    """Whether a fifth of the samples lack the heterozygous calls that they should have here."""
+def _hemizygous_share(panel: Panel, marks: Array, usual: Array) -> float:
+    """The share of samples that lack the heterozygous calls that they should have here. One alone does not count."""
     telling = usual * min(np.count_nonzero(marks), _PROBE_VARIANTS) >= 8
     lacking = _heterozygosity(panel, marks)[telling] < usual[telling] / 8
-    return int(np.count_nonzero(lacking)) >= max(2, len(lacking) / 5)
+    return float(lacking.mean()) if np.count_nonzero(lacking) >= 2 else 0.0

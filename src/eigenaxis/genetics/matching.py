@@ -12,6 +12,8 @@ from eigenaxis.genetics.placement import Aligned
 from eigenaxis.model.changes import MOST_NAMES, Change
 
 FEWEST_SHARED = 200
+# Two studies that each number their variants share IDs, and a third or more of those agree in alleles by chance.
+_MOST_DISAGREEING = 0.2
 _COMPLEMENTS = {"A": "T", "C": "G", "G": "C", "T": "A"}
 # How the formats write an allele that no sample carries.
 _UNKNOWN = ["0", ".", "X", "N", "*", "<*>", "<NON_REF>"]
@@ -74,6 +76,12 @@ def align(model: pl.DataFrame, panel: Panel, min_overlap: float) -> tuple[Aligne
         other_alleles=len(found) - len(agreeing),
         absent=len(model) - len(found),
     )
+    if not same_build and overlap.other_alleles > len(found) * _MOST_DISAGREEING:
+        raise InputError(
+            f"{panel.name} shares {len(found):,} variant IDs with the model, but at other positions, and "
+            f"{overlap.other_alleles:,} of them have other alleles. So the IDs seem to name other variants. "
+            "Give files with the model's positions, or with IDs that mean the same in both."
+        )
     _check_overlap(panel, overlap, min_overlap)
     unused = {
         "not in the input": np.setdiff1d(np.arange(len(model)), found["column"].to_numpy(), assume_unique=True),

@@ -3,7 +3,6 @@
 import io
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -23,13 +22,13 @@ from eigenaxis.genetics.matching import align
 from eigenaxis.genetics.panel import VARIANT_SCHEMA, Samples
 from eigenaxis.genetics.placement import Aligned, Placement, place
 from eigenaxis.genetics.projection import GeneticsProjection
-from eigenaxis.genetics.settings import check_range
 from eigenaxis.genetics.writers import write_fit_formats
 from eigenaxis.matrices.inputs import Size
 from eigenaxis.model.changes import Change
 from eigenaxis.model.file import Saved
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import parse_size
+from eigenaxis.runtime.ranges import check_number
 
 if TYPE_CHECKING:
     from eigenaxis.genetics.plots import GeneticsPlots
@@ -148,7 +147,7 @@ class GeneticsFit(Fit):
         populations: Any = None,
     ) -> GeneticsProjection:
         """Score the samples of other genotype files, which must have `min_overlap` of the model's variants."""
-        check_range("min_overlap", min_overlap, Real, 0, 1)
+        check_number("min_overlap", min_overlap, 0, 1)
         panel = open_panel(inputs[0] if len(inputs) == 1 else inputs, parse_size(memory))
         samples = panel.samples
         if populations is not None:

@@ -1,10 +1,9 @@
 """The thresholds of a run, and their defaults with and without quality control."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any
 
-from eigenaxis.errors import InputError
+from eigenaxis.runtime.ranges import check_number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,12 +31,12 @@ class Settings:
     def __post_init__(self) -> None:
         shares = {"maf": 0.5, "call_rate": 1, "sample_call_rate": 1, "ld_r2": 1, "kinship": 0.5}
         for name, most in shares.items():
-            check_range(name, getattr(self, name), Real, 0, most)
+            check_number(name, getattr(self, name), 0, most)
         for name in ("long_range_limit", "outlier_sigma"):
-            check_range(name, getattr(self, name), Real, 1, 1000)
+            check_number(name, getattr(self, name), 1, 1000)
         counts = {"ld_window": 10_000, "autosomes": 10**9, "outlier_components": 1000, "outlier_rounds": 100}
         for name, most in counts.items():
-            check_range(name, getattr(self, name), Integral, 1, most)
+            check_number(name, getattr(self, name), 1, most, whole=True)
 
     @classmethod
     def resolved(cls, qc: bool, **given: Any) -> "Settings":
@@ -63,9 +62,3 @@ def names_in(given: Any) -> list[str]:
     """Names from a list of them, or from text with commas between them."""
     items = [given] if isinstance(given, str | int) else () if given is None else given
     return [name.strip() for item in items for name in str(item).split(",") if name.strip()]
-
-
-def check_range(name: str, value: Any, kind: type, least: float, most: float) -> None:
-    if value is not None and not (isinstance(value, kind) and least <= float(value) <= most):  # type: ignore[arg-type]
-        number = "a whole number" if kind is Integral else "a number"
-        raise InputError(f"{name} (--{name.replace('_', '-')}) is {value!r}. Give {number} from {least} to {most:,}.")

@@ -11,10 +11,10 @@ from typing import Any
 from eigenaxis.cells.counts.stores import damaged
 from eigenaxis.cells.dataset import Dataset
 from eigenaxis.cells.formats import annotated, market, tenx
-from eigenaxis.cells.formats.lists import open_bytes
 from eigenaxis.cells.formats.request import Request
 from eigenaxis.errors import EigenaxisError, InputError
 from eigenaxis.runtime.extras import require
+from eigenaxis.runtime.streams import open_bytes
 
 FORMATS = "Give an h5ad file, an AnnData Zarr store, a 10x .h5 file, or a 10x folder with matrix.mtx."
 _ZARR_MARKS = ("zarr.json", ".zgroup")

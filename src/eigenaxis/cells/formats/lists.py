@@ -1,21 +1,13 @@
 """Text files that list barcodes or genes."""
 
 import csv
-import gzip
 from pathlib import Path
-from typing import IO
 
 from eigenaxis.errors import InputError
+from eigenaxis.runtime.streams import open_bytes
 from eigenaxis.runtime.text import decoded
 
 LARGEST_LIST = 2**29
-
-
-def open_bytes(path: Path) -> IO[bytes] | gzip.GzipFile:
-    """Opened through gzip if the content asks for it: browsers unpack such files and keep their names."""
-    with path.open("rb") as file:
-        packed = file.read(2) == b"\x1f\x8b"
-    return gzip.open(path) if packed else path.open("rb")
 
 
 def read_rows(path: Path, largest: int = LARGEST_LIST) -> list[list[str]]:

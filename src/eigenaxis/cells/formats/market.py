@@ -12,11 +12,12 @@ from eigenaxis.cells.counts.regrouped import Part, Regrouped
 from eigenaxis.cells.counts.slab import Slab
 from eigenaxis.cells.counts.stores import damaged
 from eigenaxis.cells.dataset import Dataset
-from eigenaxis.cells.formats.lists import open_bytes, read_rows
+from eigenaxis.cells.formats.lists import read_rows
 from eigenaxis.cells.formats.request import Request, checked_shape
 from eigenaxis.cells.formats.tenx import features_dataset, pick_genome
 from eigenaxis.cells.genes import texts
 from eigenaxis.errors import InputError
+from eigenaxis.runtime.streams import line_blocks, open_bytes
 from eigenaxis.runtime.threads import ordered_map
 
 LONGEST_LINE = 2**16
@@ -53,7 +54,8 @@ def read_market(path: Path, request: Request) -> Dataset:
                 f"{barcodes_path.name} {shape[0]:,}. Give files that belong together, without header lines."
             )
         room = request.resources.room()
-        parts = _parts(path, _blocks(file, min(2**24, room // 16)), (rows, columns), entries, shape == (columns, rows))
+        blocks = line_blocks(path, file, min(2**24, room // 16), LONGEST_LINE)
+        parts = _parts(path, blocks, (rows, columns), entries, shape == (columns, rows))
         counts = Regrouped(shape, parts, room // 8)
     ids, names, kinds = (
         texts(row[place] if place < len(row) and row[place] else row[0] for row in features) for place in range(3)
@@ -89,11 +91,6 @@ def _header(path: Path, file: Any) -> tuple[int, int, int]:
     if not (sizes := re.fullmatch(rb"\s*(\d{1,18})\s+(\d{1,18})\s+(\d{1,18})\s*", line)):
         raise damaged(str(path), "its header does not give the numbers of genes, cells and entries")
     return int(sizes[1]), int(sizes[2]), int(sizes[3])
-
-
-def _blocks(file: Any, size: int) -> Iterator[bytes]:
-    while block := file.read(size) + file.readline(LONGEST_LINE):
-        yield block
 
 
 def _parts(path: Path, blocks: Iterator[bytes], shape: tuple[int, int], entries: int, by_gene: bool) -> Iterator[Part]:

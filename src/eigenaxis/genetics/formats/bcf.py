@@ -17,6 +17,7 @@ from eigenaxis.runtime.extras import require
 
 # cyvcf2's marks for an allele that is not known, and for one that a haploid call lacks.
 _UNKNOWN, _ABSENT = -1, -2
+_SILENT, _WARNINGS = 0, 3
 
 
 def read_bcf(path: Path, memory: int | None) -> Panel:
@@ -34,6 +35,8 @@ def read_bcf(path: Path, memory: int | None) -> Panel:
             dosages = (first > 0).view(np.uint8) + (second > 0)
             yield recode(pack(dosages | ((first | second) < 0) * np.uint8(3)), (NONE, ONE, TWO, MISSING))
 
+    # htslib would print its own lines beside our message.
+    cyvcf2.cyvcf2.set_htslib_log_level(_SILENT)
     try:
         records = cyvcf2.VCF(str(path.resolve()))
         if not (ids := records.samples):
@@ -45,6 +48,8 @@ def read_bcf(path: Path, memory: int | None) -> Panel:
         raise InputError(
             f"{path} is cut short or damaged after record {len(sites):,} ({error}). {COPY_AGAIN}"
         ) from error
+    finally:
+        cyvcf2.cyvcf2.set_htslib_log_level(_WARNINGS)
     check_ending(path, len(sites))
     if not sites:
         raise InputError(f"{path} has a header but no records. {COPY_AGAIN}")

@@ -1,14 +1,20 @@
 """The lists of samples and variants that go with a genotype file: columns separated by tabs or spaces."""
 
 import codecs
-from collections.abc import Sequence
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from eigenaxis.errors import InputError
 from eigenaxis.genetics.panel import VARIANT_SCHEMA
+from eigenaxis.runtime.memory import available_memory, format_size
+from eigenaxis.runtime.streams import line_blocks, open_bytes
 
 _MOST_COLUMNS = 1000
 
@@ -32,13 +38,24 @@ class Columns:
         return self.table.with_columns(position=positions).select(VARIANT_SCHEMA.names())
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, opener: Callable[[Path], Any] = open_bytes) -> bytes:
     if not path.is_file():
         raise InputError(f"{path} does not exist. Put it beside the other files of its set, under the same name.")
-    with path.open("rb") as file:
-        if b"\0" in file.read(2**16):
-            raise InputError(f"{path} is not plain text. Unpack it, or save it as UTF-8.")
-    return path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    text, room = io.BytesIO(), available_memory() // 3
+    try:
+        with opener(path) as file:
+            for block in line_blocks(path, file, 2**22, 2**16):
+                if b"\0" in block:
+                    raise InputError(f"{path} is not plain text. Unpack it, or save it as UTF-8.")
+                text.write(block)
+                if max(text.tell(), path.stat().st_size) > room:
+                    raise InputError(
+                        f"{path} holds over {format_size(room)}, which is too much to parse in the memory available. "
+                        "Keep fewer variants, such as those with `plink2 --maf 0.01`."
+                    )
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{path} is cut short or damaged ({error}). Copy or make the file again.") from error
+    return text.getvalue().removeprefix(codecs.BOM_UTF8)
 
 
 def parse_columns(path: Path, text: bytes, layouts: Sequence[Sequence[str]], first_line: int = 1) -> Columns:

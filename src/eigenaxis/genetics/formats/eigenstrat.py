@@ -14,6 +14,7 @@ from eigenaxis.matrices.packed_calls import Calls
 from eigenaxis.matrices.packed_codes import MISSING, NONE, ONE, TWO, pack, recode, row_bytes
 from eigenaxis.runtime.arrays import Array, spans_of
 from eigenaxis.runtime.progress import track
+from eigenaxis.runtime.streams import line_blocks
 
 _SNP = ("id", "chromosome", "morgans", "position", "counted", "other")
 _IND = ("id", "sex", "population")
@@ -66,7 +67,7 @@ def _packed_rows(path: Path, offset: int, width: int, records: int, calls: int) 
 def _text_rows(path: Path, samples: int, ids: pl.Series) -> Iterator[Array]:
     done = 0
     with path.open("rb") as file:
-        while text := file.read(_PIECE_BYTES) + file.readline(samples + 100):
+        for text in line_blocks(path, file, _PIECE_BYTES, samples + 100):
             lines = text.split()
             codes = b"".join(lines).translate(_TEXT_CODES)
             if _BAD in codes or set(map(len, lines)) - {samples}:

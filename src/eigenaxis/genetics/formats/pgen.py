@@ -1,5 +1,6 @@
 """PLINK 2: .pgen with .pvar and .psam, through pgenlib. Only hard calls are read."""
 
+import io
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -82,8 +83,7 @@ def _read_variants(pgen: Path) -> pl.DataFrame:
 def _decompressed(path: Path) -> bytes:
     zstandard = require("zstandard", "genetics")
     try:
-        with zstandard.open(path, "rb") as file:
-            return bytes(file.read())
+        return read_bytes(path, lambda name: io.BufferedReader(zstandard.open(name, "rb")))
     except zstandard.ZstdError as error:
         raise InputError(f"{path} is damaged ({error}). {_REMEDY}") from error
 

@@ -21,6 +21,7 @@ from eigenaxis.matrices.packed_codes import row_bytes
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.progress import track
+from eigenaxis.runtime.streams import line_blocks, open_bytes
 from eigenaxis.runtime.threads import ordered_map
 
 _SITE = ("chromosome", "position", "id", "other", "counted")
@@ -43,15 +44,14 @@ class _Piece:
 
 
 def read_vcf(path: Path, memory: int | None) -> Panel:
-    with path.open("rb") as raw:
-        compressed = raw.read(2) == b"\x1f\x8b"
     sites, totals = [], np.zeros(6, np.int64)
     try:
-        with gzip.open(path) if compressed else path.open("rb") as file:
+        with open_bytes(path) as file:
+            compressed = isinstance(file, gzip.GzipFile)
             ids, header_lines = _read_header(path, file)
 
             def rows() -> Iterator[Array]:
-                texts = _whole_lines(file, min(_PIECE_BYTES, (memory or 2**40) // 32))
+                texts = _whole_lines(path, file, len(ids), min(_PIECE_BYTES, (memory or 2**40) // 32))
                 pieces = ordered_map(partial(_parse, samples=len(ids)), texts)
                 for piece in track(
                     pieces, f"Reading {path.name}", path.stat().st_size * 20**compressed // _PIECE_BYTES
@@ -93,7 +93,8 @@ def check_ending(path: Path, records: int) -> None:
 def _read_header(path: Path, file: Any) -> tuple[list[str], int]:
     """The samples' names, and the number of lines in the header."""
     line, count = file.readline(_PIECE_BYTES).removeprefix(codecs.BOM_UTF8), 1
-    while line.startswith(b"##") or line.isspace():
+    blank = 0
+    while line.startswith(b"##") or (line.isspace() and (blank := blank + 1) < 1000):
         line, count = file.readline(_LONGEST_LINE), count + 1
     fields = line.decode(errors="replace").rstrip().split("\t") if line.startswith(b"#CHROM\t") else []
     if not fields:
@@ -106,9 +107,8 @@ def _read_header(path: Path, file: Any) -> tuple[list[str], int]:
     return fields[9:], count
 
 
-def _whole_lines(file: Any, size: int) -> Iterator[bytes]:
-    while text := file.read(size):
-        text += file.readline(_LONGEST_LINE)
+def _whole_lines(path: Path, file: Any, samples: int, size: int) -> Iterator[bytes]:
+    for text in line_blocks(path, file, size, min(_LONGEST_LINE, 2**24 + 1000 * samples)):
         if not text.endswith(b"\n"):
             # A last call that was cut after its first allele would pass for haploid.
             text += b"/\n" if text[-2:-1] == b"\t" and text[-4:-3] in b"/|" else b"\n"
