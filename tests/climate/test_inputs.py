@@ -161,6 +161,23 @@ def test_truncated_files_are_refused(tmp_path, cli, format, kept):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_huge_store_that_was_never_filled_is_refused(tmp_path, cli):
+    import dask.array
+
+    empty = xr.DataArray(dask.array.zeros((20000, 1000, 1000), chunks=(5000, -1, -1)), dims=("time", "lat", "lon"))
+    empty.to_dataset(name="t").to_zarr(tmp_path / "empty.zarr", compute=False, encoding={"t": {"chunks": (1, 50, 50)}})
+    assert "never filled" in cli("climate", tmp_path / "empty.zarr", "-o", tmp_path / "out", status=2)
+
+
+def test_a_level_in_hectopascals_is_not_taken_for_pascals():
+    layers = [field(seed=seed) for seed in range(2)]
+    both = xr.concat(layers, xr.DataArray([50000.0, 500.0], dims="plev", attrs={"units": "Pa"}))
+    with pytest.raises(ea.InputError, match="500hPa or 500Pa"):
+        eof(both, level=500)
+    for level, layer in (("500hPa", 0), (50000, 0), ("plev=500 Pa", 1), ("5mb", 1)):
+        assert_same(eof(both, level=level), eof(layers[layer]))
+
+
 def test_mislabelled_absent_and_oversized_files_are_refused(tmp_path, cli):
     (tmp_path / "table.nc").write_text("a,b\n1,2\n" * 100)
     (tmp_path / "store.zarr").mkdir()

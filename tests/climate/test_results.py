@@ -78,6 +78,61 @@ def test_auto_allows_for_what_the_seasonal_cycle_takes():
     assert sum(fit.n_components == fit.significance().n_significant == 4 for fit in fits) >= 9
 
 
+def red_noise(steps, r, seed):
+    array = field(steps, np.linspace(-60, 60, 12), np.arange(0, 360, 15), seed=seed, land=False)
+    noise = lfilter([np.sqrt(1 - r**2)], [1, -r], np.random.default_rng(seed + 99).standard_normal(array.shape), axis=0)
+    return array, array.copy(data=noise)
+
+
+@pytest.mark.parametrize("r", [0.6, 0.9])
+@pytest.mark.parametrize("options", [{}, {"detrend": True, "scale": True}])
+def test_auto_keeps_planted_modes_and_no_red_noise(r, options):
+    for seed in range(3):
+        planted, noise = red_noise(240, r, seed)
+        assert eof(noise, "auto", **options).n_components == 0
+        found = eof(planted + 0.7 * noise, "auto", **options)
+        assert found.n_components == found.significance().n_significant == 4
+
+
+@pytest.mark.parametrize("method", ["auto", "tracy-widom", "parallel", "gavish-donoho"])
+def test_no_part_of_significance_takes_red_noise_for_signal(method):
+    test = eof(red_noise(120, 0.8, 0)[1]).significance(method)
+    assert test.n_significant == 0 and not (test.tracy_widom.p_value < 0.05).any()
+    assert test.variance[0] < 1.2 * test.bulk_edges[1] and np.isnan(test.debiased_variance).all()
+
+
+def test_the_command_with_no_mode_above_the_noise(cli, tmp_path):
+    red_noise(120, 0.8, 0)[1].to_netcdf(tmp_path / "noise.nc")
+    assert "0 components" in cli("climate", tmp_path / "noise.nc", "-k", "auto", "-o", tmp_path / "out")
+    with pytest.raises(ea.InputError, match="Fit again"):
+        ea.load(tmp_path / "out/model.npz").significance()
+
+
+@pytest.mark.parametrize("mark", [-9999.0, -99.9, 1e15, 1e20])
+@pytest.mark.parametrize("steps", [slice(5, 6), slice(None)])
+def test_an_undeclared_mark_in_new_steps_is_refused(sst, fit, mark, steps):
+    new, gappy = sst.copy(), sst.copy()
+    new[5, 4, 3], gappy[5, 4, 3] = mark, np.nan
+    with pytest.raises(ea.InputError, match=r"lat=30.0, lon=90.0 and time 1980-06-01.*--fill-value"):
+        fit.project(new[steps])
+    np.testing.assert_array_equal(fit.project(new[steps], fill_value=mark).scores, fit.project(gappy[steps]).scores)
+
+
+def test_a_mark_is_found_before_a_season_is_averaged(sst):
+    marked = sst.copy()
+    marked[12, 4, 3] = -9999
+    for attempt in (lambda: eof(marked, season="DJF"), lambda: eof(sst, season="DJF").project(marked)):
+        with pytest.raises(ea.InputError, match=r"time 1981-01-01.*--fill-value -9999"):
+            attempt()
+
+
+def test_anomalies_and_whole_values_are_not_taken_for_each_other(sst, fit):
+    with pytest.raises(ea.InputError, match="give --anomalies"):
+        fit.project(monthly_anomalies(sst))
+    with pytest.raises(ea.InputError, match="Leave out --anomalies"):
+        fit.project(sst, anomalies=True)
+
+
 def test_new_steps_lose_the_fitted_climatology_and_not_their_own(sst):
     fit = eof(sst[:60], 4)
     new = sst[60:] + 1

@@ -1,4 +1,6 @@
+import gzip
 import json
+import os
 from dataclasses import replace
 
 import mdtraj
@@ -8,10 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 
 import eigenaxis as ea
 from eigenaxis.cli.dynamics import mode_numbers
-from eigenaxis.dynamics.readers import open_run
+from eigenaxis.dynamics.readers import gromacs, open_run
 from tests.dynamics.molecules import CUBE, expected_variance
 
 BINARY = ["xtc", "trr", "dcd", "nc"]
@@ -61,6 +64,25 @@ def test_a_filtered_trajectory_in_each_format(files, tmp_path, suffix):
     fit.write_filtered(tmp_path / f"filtered.{suffix}", [1, 2])
     positions, _ = open_run(tmp_path / f"filtered.{suffix}").read(np.arange(30), np.arange(12))
     assert_allclose(positions, fit.filtered([1, 2]), atol=6e-3)
+
+
+@pytest.mark.parametrize("memory", [None, "400kB"])
+@pytest.mark.parametrize("r", [0, 0.95, 1])
+def test_auto_keeps_planted_modes_and_neither_red_noise_nor_diffusion(r, memory):
+    rng = np.random.default_rng(0)
+    noise = lfilter([1], [1, -r], rng.standard_normal((400, 60, 3)), axis=0)
+    frames = rng.uniform(-20, 20, (60, 3)) + 0.1 * noise / noise.std(axis=0).mean()
+    modes = np.tensordot(np.sin(np.arange(400)[:, None] * [0.1, 0.23]) * [0.6, 0.4], rng.standard_normal((2, 60, 3)), 1)
+    for count, values in ((0, frames), (2, frames + modes)):
+        assert ea.dynamics.pca(values, "auto", memory=memory).n_components == count
+        assert ea.dynamics.pca(values, memory=memory).significance().n_significant == count
+
+
+def test_the_command_with_no_mode_above_the_noise(cli, protein, files, tmp_path):
+    walk = np.random.default_rng(0).normal(0, 0.02, (100, 51, 3)).cumsum(axis=0)
+    np.save(tmp_path / "walk.npy", protein.frames[0] + walk)
+    arguments = files[0], tmp_path / "walk.npy", "--select", "protein", "-k", "auto", "-o", tmp_path / "out"
+    assert "0 components" in cli("dynamics", *arguments)
 
 
 def test_names_stay_text(protein, tmp_path):
@@ -147,6 +169,41 @@ def test_a_file_cut_or_changed_anywhere_is_read_or_refused(protein, files, tmp_p
             assert path.name in str(error) or files[0].name in str(error)
 
     check()
+
+
+def test_endless_lines_and_false_counts_are_refused_unparsed(cli, protein, files, tmp_path):
+    def refusal(path, *before):
+        printed = cli("dynamics", *before, path, *files[1:], "-o", tmp_path / "out", status=2)
+        assert path.name in printed
+        return printed
+
+    for suffix in ("pdb", "gro", "psf", "prmtop"):
+        os.truncate(path := protein.write(tmp_path / f"padded.{suffix}", topology=True), 10**8)
+        assert "not lines of plain text" in refusal(path)
+    assert "not lines of plain text" in refusal(tmp_path / "padded.gro", files[0])
+    for suffix, count in (("gro", "51\n"), ("psf", "51 !NATOM"), ("prmtop", "      51")):
+        path = protein.write(tmp_path / f"many.{suffix}", topology=True)
+        path.write_text(path.read_text().replace(count, count.lstrip().replace("51", "99999999"), 1))
+        assert "announces more atoms" in refusal(path)
+    (path := tmp_path / "bomb.pdb.gz").write_bytes(gzip.compress(b"\n" * 10**6) * 100)
+    assert "unpacks" in refusal(path)
+
+
+@pytest.mark.parametrize("exported", [True, False])
+def test_no_damage_to_an_xtc_stream_reaches_the_decoder(protein, tmp_path, monkeypatch, exported):
+    if not exported:
+        monkeypatch.setattr(gromacs, "_xdrfile", lambda: None)
+    path, rng, refused = protein.write(tmp_path / "run.xtc"), np.random.default_rng(0), 0
+    content = path.read_bytes()[: open_run(path).offsets[1]]
+    for _ in range(500):
+        place, length = rng.integers(56, len(content) - 16), rng.integers(1, 17)
+        path.write_bytes(content[:place] + rng.bytes(length) + content[place + length :])
+        try:
+            open_run(path).read(np.arange(1), np.arange(51))
+        except ea.InputError as error:
+            assert path.name in str(error)
+            refused += 1
+    assert refused > 300
 
 
 def test_damage_inside_an_xtc_frame_is_noticed_where_it_throws_atoms_out(protein, files, tmp_path):

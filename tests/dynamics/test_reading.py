@@ -2,12 +2,15 @@ import struct
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from MDAnalysis import Universe, transformations
+from mdtraj.formats import XTCTrajectoryFile
 from numpy.testing import assert_allclose
 
 import eigenaxis as ea
@@ -55,6 +58,33 @@ def test_xtc_is_read_where_the_decoder_is_not_exported(protein, tmp_path, monkey
     usual = run.read(frames, atoms)[0]
     monkeypatch.setattr(gromacs, "_xdrfile", lambda: None)
     assert np.array_equal(run.read(frames, atoms)[0], usual)
+
+
+@pytest.mark.parametrize("problem", ["unloadable", "partly exported"])
+def test_a_library_that_cannot_be_called_is_not_used(monkeypatch, problem):
+    def load(path):
+        if problem == "unloadable":
+            raise OSError(path)
+        return SimpleNamespace(read_xtc=None)
+
+    monkeypatch.setattr(gromacs, "ctypes", SimpleNamespace(CDLL=load))
+    assert gromacs._xdrfile.__wrapped__() is None
+
+
+@pytest.mark.parametrize("spread", [0.002, 0.1, 3, 500, 3000, 20_000])
+def test_sound_xtc_streams_of_any_extent_pass_the_check(tmp_path, spread):
+    rng = np.random.default_rng(0)
+    positions = rng.uniform(0, spread, (40, 30, 1, 3)) + rng.normal(0, 0.05, (40, 30, 3, 3)) * min(spread, 1)
+    with XTCTrajectoryFile(str(tmp_path / "run.xtc"), "w") as file:
+        file.write(positions := positions.reshape(40, 90, 3).astype(np.float32))
+    found = open_run(tmp_path / "run.xtc").read(np.arange(40), np.arange(90))[0]
+    assert_allclose(found, 10 * positions, rtol=1e-6, atol=0.006)
+
+
+def test_an_array_in_nanometres_is_refused(protein, files):
+    for attempt in (partial(ea.dynamics.pca, files[0]), ea.dynamics.pca(*files).project):
+        with pytest.raises(ea.InputError, match="not in Å"):
+            attempt(protein.frames / 10)
 
 
 def test_xtc_of_under_ten_atoms(tmp_path):

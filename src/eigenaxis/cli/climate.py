@@ -21,7 +21,7 @@ def command(
         list[str] | None, _text("NAME", "The variable to analyse. Repeat it to combine fields.")
     ] = None,
     time: Annotated[str | None, _text("NAME", "The time axis, where the metadata does not tell.")] = None,
-    level: Annotated[str | None, _text("VALUES", "Levels to keep: 500, 850,500 or plev=500,member=1.")] = None,
+    level: Annotated[str | None, _text("VALUES", "Levels to keep: 500hPa, 850,500 or plev=500,member=1.")] = None,
     region: Annotated[str | None, _text("BOX", "Such as lat=20:80,lon=-80:40. Longitudes run west to east.")] = None,
     period: Annotated[str | None, _text("FROM:TO", "Years, months or days, such as 1950:2010.")] = None,
     season: Annotated[str | None, _text("MONTHS", "Such as DJF, Nov-Mar or Jan.")] = None,

@@ -9,6 +9,7 @@ import numpy as np
 
 from eigenaxis.api.fit import Fit
 from eigenaxis.api.functions import pca
+from eigenaxis.api.series import less_fitted, series_count
 from eigenaxis.climate.anchor import anchor_columns, anchored_signs
 from eigenaxis.climate.areas import cell_areas
 from eigenaxis.climate.cf import field_names
@@ -26,8 +27,6 @@ from eigenaxis.climate.variables import BYTES_PER_CELL, Variable, gather, too_ma
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import COLUMNS
 from eigenaxis.matrices.inputs import Size
-from eigenaxis.methods.counts import NOISE_METHODS, noise_rule
-from eigenaxis.model.decomposition import Spectrum
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import available_memory, parse_size
 
@@ -85,8 +84,6 @@ def eof(
         raise TypeError(f"eof() got an unexpected keyword argument {min(unknown)!r}")
     if not (isinstance(max_missing, int | Real) and 0 <= max_missing < 1):
         raise InputError(f"max_missing is {max_missing!r}. Give a share from 0 up to, but not including, 1.")
-    if not isinstance(fill_value, Real | None):
-        raise InputError(f"fill_value is {fill_value!r}. Give the stored number that marks gaps.")
     box = None if region is None else Place.parse(region, "region")
     positive = None if sign is None else Place.parse(sign, "sign")
     months = None if season is None else Season(season_months(season), bool(season_mean))
@@ -164,15 +161,7 @@ def _count(n_components: Any, prepared: Prepared) -> Any:
     steps, cells = prepared.matrix.shape
     if n_components is None:
         return max(1, min(DEFAULT_MODES, cells, steps - prepared.design.size))
-    if isinstance(n_components, str) and n_components in NOISE_METHODS:
-        rule = noise_rule(n_components)
-        return lambda spectrum, view, axes: rule(_of_anomalies(spectrum, prepared), view, axes)
-    return n_components
-
-
-def _of_anomalies(spectrum: Spectrum, prepared: Prepared) -> Spectrum:
-    """The engine allows for the mean alone. Noise that fills fewer dimensions has larger eigenvalues."""
-    return replace(spectrum, effective_rows=spectrum.effective_rows - (prepared.design.size - 1))
+    return series_count(n_components, prepared.design.size)
 
 
 def _interpret(fit: Fit, prepared: Prepared, anchor: Array | None, season: Season | None) -> EofFit:
@@ -187,7 +176,7 @@ def _interpret(fit: Fit, prepared: Prepared, anchor: Array | None, season: Seaso
     )
     return EofFit.extending(
         fit,
-        model=replace(model, axes=model.axes * signs, spectrum=_of_anomalies(model.spectrum, prepared)),
+        model=replace(model, axes=model.axes * signs, spectrum=less_fitted(model.spectrum, prepared.design.size)),
         score_array=scores,
         row_labels=times.labels,
         changes=prepared.changes + fit.changes,

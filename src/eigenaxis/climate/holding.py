@@ -91,16 +91,16 @@ def held(reader: Reader, room: Room) -> Table:
             return reader
         band = min(steps, band // chunk * chunk if 0 < chunk <= band else band)
         spool = Spool(reader.shape, reader.dtype, band)
-        _each(lambda span: spool.__setitem__((span, slice(0, cells)), reader[span, slice(0, cells)]), steps, band)
+        each_span(lambda span: spool.__setitem__((span, slice(0, cells)), reader[span, slice(0, cells)]), steps, band)
         return spool
     values = np.empty(reader.shape, reader.dtype)
-    _each(
+    each_span(
         lambda span: reader.read_into(values[span], span), steps, max(chunk, band // chunk * chunk) if chunk else band
     )
     return values
 
 
-def _each(task: Callable[[slice], None], length: int, size: int, step: str = "Reading") -> None:
+def each_span(task: Callable[[slice], None], length: int, size: int, step: str = "Reading") -> None:
     spans = spans_of(length, size)
     for _ in track(ordered_map(task, spans, len(spans)), step, len(spans)):
         pass
@@ -137,5 +137,5 @@ def season_means(table: Table, starts: Array, months: Array, room: Room) -> Tabl
         means[slice(0, len(starts)), span] = found
 
     with np.errstate(invalid="ignore", divide="ignore"):
-        _each(average, cells, PANEL * max(1, room.read_bytes // (16 * steps * PANEL)), "Seasonal means")
+        each_span(average, cells, PANEL * max(1, room.read_bytes // (16 * steps * PANEL)), "Seasonal means")
     return means

@@ -94,8 +94,7 @@ def _open(path: Path) -> Any:
             f"{path} cannot be read as {'Zarr' if zarr else 'NetCDF'} ({getattr(error, 'strerror', None) or error}). "
             "Copy it again if it is damaged. Unpack an archive, and convert GRIB with `cdo -f nc copy`."
         ) from error
-    if not zarr:
-        _check_size(path, dataset)
+    _check_size(path, dataset)
     return dataset
 
 
@@ -105,17 +104,24 @@ def _close(dataset: Any) -> None:
 
 
 def _check_size(path: Path, dataset: Any) -> None:
-    """The NetCDF library reads zeros past the end of a classic file, and fill values where nothing was written."""
-    with path.open("rb") as file:
-        classic = file.read(3) == b"CDF"
-    size = path.stat().st_size
+    """Libraries read zeros past the end of a classic file, and fill values where nothing was written."""
     declared = sum(math.prod(item.shape) * item.dtype.itemsize for item in dataset.variables.values())
-    if size < (declared + _least_header(dataset) if classic else (declared - 10**9) / MOST_COMPRESSION):
-        _close(dataset)
-        raise InputError(
-            f"{path} is truncated or was never filled: it has {size:,} bytes, too few for its header and "
-            f"{format_size(declared)} of values. Copy or write it again."
-        )
+    least, size = (declared - 10**9) / MOST_COMPRESSION, 0
+    if path.is_file():
+        with path.open("rb") as file:
+            least = declared + _least_header(dataset) if file.read(3) == b"CDF" else least
+    for part in [path] if path.is_file() else _files_in(path):
+        if (size := size + os.path.getsize(part)) >= least:
+            return
+    _close(dataset)
+    raise InputError(
+        f"{path} is truncated or was never filled: it has {size:,} bytes, too few for its header and "
+        f"{format_size(declared)} of values. Copy or write it again."
+    )
+
+
+def _files_in(store: Path) -> Iterator[Path]:
+    return (Path(folder, name) for folder, _, names in os.walk(store, followlinks=True) for name in names)
 
 
 def _least_header(dataset: Any) -> int:

@@ -14,7 +14,9 @@ from eigenaxis.climate import writing
 from eigenaxis.climate.anomalies import AnomalyMatrix, Part, worth_compiling
 from eigenaxis.climate.cf import field_names
 from eigenaxis.climate.climatology import Climatology, Terms
+from eigenaxis.climate.field import with_columns
 from eigenaxis.climate.holding import Room
+from eigenaxis.climate.marks import Usual
 from eigenaxis.climate.opening import Opened, opened
 from eigenaxis.climate.sampling import sample
 from eigenaxis.climate.times import YEARLY, Times
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
     from eigenaxis.climate.result import EofFit
     from eigenaxis.report.page import Section
 
+# The standard deviations that a cell's values span.
+RANGE = 6
 _ANOMALIES = "give --anomalies (anomalies=True in Python) if the values are anomalies already"
 
 
@@ -87,16 +91,22 @@ def is_gridded(data: Any) -> bool:
 
 
 def new_steps(
-    fit: "EofFit", inputs: Sequence[Any], memory: Size, variable: Any = None, anomalies: bool = False
+    fit: "EofFit",
+    inputs: Sequence[Any],
+    memory: Size,
+    variable: Any = None,
+    anomalies: bool = False,
+    fill_value: float | None = None,
 ) -> NewSteps:
     """New fields in the fit's columns, prepared as the fitted ones were."""
     design, settings, room = fit.design, fit.settings, Room(parse_size(memory), fields=len(fit.fields))
     timeless = anomalies or fit.step is None or (design.cycle == "mean" and design.origin is None)
+    fill_value = settings["fill_value"] if fill_value is None else fill_value
     with opened(inputs[0] if len(inputs) == 1 else inputs) as sources:
         variables, cells = [], []
         for field, name in zip(fit.fields, _names(fit, sources, variable), strict=True):
             time = settings["time"] if any(settings["time"] in item.dataset.dims for item in sources) else None
-            given = gather(sources, name, time, settings["fill_value"], None if timeless else f", or {_ANOMALIES}")
+            given = gather(sources, name, time, fill_value, None if timeless else f", or {_ANOMALIES}")
             check_units(given, field.attrs, "the fit")
             given, numbers = given.aligned(field.grid, "the fit")
             variables.append(given)
@@ -112,14 +122,34 @@ def new_steps(
         times = chosen.times
         terms = Terms.constant(len(times)) if anomalies else _terms(fit, times)
         climatologies = [Climatology.zero(f.climatology.levels) if anomalies else f.climatology for f in fit.fields]
-        tables = [chosen.table(given, room) for given in chosen.variables]
-    parts = [
-        Part(table, np.arange(len(times)), numbers, terms, climatology, worth_compiling(table))
-        for table, numbers, climatology in zip(tables, cells, climatologies, strict=True)
-    ]
+        parts = []
+        for given, numbers, climatology, (field, own) in zip(
+            chosen.variables, cells, climatologies, with_columns(fit.fields), strict=True
+        ):
+            usual = Usual(*np.full((2, given.grid.size), np.nan))
+            usual.middles[numbers] = 0 if anomalies else climatology.levels
+            usual.ranges[numbers] = RANGE * fit.cell_deviations[own]
+            table = chosen.table(given, room, usual)
+            parts.append(Part(table, np.arange(len(times)), numbers, terms, climatology, worth_compiling(table)))
+            _check_level(given.place, parts[-1], field.climatology.levels, usual.ranges[numbers], anomalies)
     matrix = AnomalyMatrix(parts)
     matrix.row_labels = times.labels
     return NewSteps(as_matrix(matrix, memory=memory), times, chosen.changes)
+
+
+def _check_level(place: str, part: Part, levels: Array, ranges: Array, anomalies: bool) -> None:
+    """Refuse anomalies that were given as whole values, and the reverse, where the first step leaves no doubt."""
+    values = part.table[slice(0, 1), slice(0, part.table.shape[1])][0, part.cells]
+    levels = levels if anomalies else part.climatology.expected(part.terms.take(slice(0, 1)))[0]
+    if not (known := np.isfinite(values + levels) & (ranges > 0)).any():
+        return
+    mistaken = (np.abs(values - levels * anomalies) < np.abs(levels) / 4) & (np.abs(levels) > 4 * ranges)
+    if mistaken[known].mean() > 0.9:
+        remedy = "Leave out --anomalies" if anomalies else f"Convert them to the fit's units, or {_ANOMALIES}"
+        raise InputError(
+            f"{place} has values near {np.median(values[known]):.4g}, and the fit's climatology is near "
+            f"{np.median(levels[known]):.4g}. {remedy}."
+        )
 
 
 def _names(fit: "EofFit", sources: Sequence[Opened], variable: Any) -> list[str]:

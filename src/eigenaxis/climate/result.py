@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from eigenaxis.api.fit import BY_ROW, Fit
+from eigenaxis.api.series import series_significance
 from eigenaxis.climate import writing
 from eigenaxis.climate.anchor import anchored_signs
 from eigenaxis.climate.climatology import Design
@@ -27,6 +28,7 @@ from eigenaxis.runtime.files import PathLike
 if TYPE_CHECKING:
     from eigenaxis.climate.figures import ClimatePlots
     from eigenaxis.report.page import Section
+    from eigenaxis.significance.result import Significance
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -46,7 +48,7 @@ class EofFit(Fit):
     kind: ClassVar[str] = "climate"
     row_noun: ClassVar[str] = "step"
     column_noun: ClassVar[str] = "cell"
-    # The noise laws assume independent steps and cells, which fields seldom have. North's rule stands in for them.
+    # The test of significance takes a pass, so summaries give North's rule instead.
     noise_method: ClassVar[str | None] = None
     report_title: ClassVar[str] = "Empirical orthogonal functions"
     report_figures: ClassVar[tuple[str, ...]] = ()
@@ -113,6 +115,10 @@ class EofFit(Fit):
         """`column_weights` on the grid."""
         return weight_map(self)
 
+    def significance(self, method: str | None = None, alpha: float = 0.05) -> "Significance":
+        """As for any fit, but against noise that persists as these steps do. It reads them again."""
+        return series_significance(self, method, alpha)
+
     def north(self, *, effective: bool = True) -> North:
         """Sampling errors of the variances. Without `effective` every step counts as independent, as in other tools."""
         spectrum, count = self.model.spectrum, self.n_components
@@ -146,12 +152,13 @@ class EofFit(Fit):
         *inputs: Any,
         variable: Any = None,
         anomalies: bool = False,
+        fill_value: float | None = None,
         memory: Size = None,
         device: str | None = None,
         scheduler: Any = None,
     ) -> EofProjection:
         """Score new fields, less the fitted climatology and trend, or as they are if they are `anomalies` already."""
-        return project(self, new_steps(self, inputs, memory, variable, anomalies), device, scheduler)
+        return project(self, new_steps(self, inputs, memory, variable, anomalies, fill_value), device, scheduler)
 
     def transform(self, Y: Any, whiten: bool = False, *, missing: str | None = None, memory: Size = None) -> Any:
         """Scores of what `project` takes, or of a matrix of the analysed cells without their seasonal cycle."""

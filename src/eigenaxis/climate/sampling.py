@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.climate.holding import Room, Table, held, season_means
+from eigenaxis.climate.marks import Usual, scan_for_marks
 from eigenaxis.climate.periods import in_period, in_season
 from eigenaxis.climate.times import MONTHLY, YEARLY, Times
 from eigenaxis.climate.variables import Variable
@@ -38,8 +39,12 @@ class Sample:
         times = self.variables[0].times
         return times if self.starts is None else times.take((self.starts + np.append(self.starts[1:], len(times))) // 2)
 
-    def table(self, variable: Variable, room: Room) -> Table:
+    def table(self, variable: Variable, room: Room, usual: Usual | None = None) -> Table:
+        """`usual` is what a fit found, where these steps are new to it."""
         table = held(variable.reader(), room)
+        # A fit's survey looks for marks too, but in a season's mean they can no longer be told.
+        if usual is not None or self.starts is not None:
+            scan_for_marks(variable, table, room, usual)
         return table if self.starts is None else season_means(table, self.starts, variable.times.months % 12, room)
 
 

@@ -1,6 +1,7 @@
 """The cells of a variable that lie in a region, or on some levels."""
 
 from collections.abc import Mapping, Sequence
+from string import ascii_letters
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from eigenaxis.climate.places import Place
 from eigenaxis.climate.variables import Variable
 from eigenaxis.errors import InputError
 from eigenaxis.runtime.arrays import Array
+
+PASCALS = {"pa": 1} | dict.fromkeys(("hpa", "mb", "mbar", "millibar", "millibars"), 100)
 
 
 def region_index(variable: Variable, region: Place) -> dict[str, Array]:
@@ -73,16 +76,36 @@ def _level_index(variable: Variable, level: Any) -> dict[str, Any]:
     return {dim: _positions(variable, dim, np.ravel(values)) for dim, values in level.items() if dim in others}
 
 
+def _in_stored_units(variable: Variable, dim: str, wanted: Array) -> Array:
+    """Pressures may name their unit, and must where a bare 500 could be the 500 Pa that CMIP files also have."""
+    coordinate = variable.grid.coordinates.get(dim)
+    if coordinate is None or not (stored := PASCALS.get(str(coordinate.attrs.get("units")).lower())):
+        return wanted
+    levels = []
+    for text in wanted.astype(str):
+        number = text.strip().rstrip(ascii_letters)
+        value, unit = float(number), PASCALS.get(text.strip().removeprefix(number).lower())
+        if unit is None and stored == 1 and np.isclose(100 * value, coordinate.values, 1e-4, 0).any():
+            raise InputError(
+                f"{variable.place} has {dim} in Pa, so the level {text} is ambiguous. Give {value:g}hPa or {value:g}Pa."
+            )
+        levels.append(float(text) if unit is None else value * unit / stored)
+    return np.array(levels)
+
+
 def _positions(variable: Variable, dim: str, wanted: Array) -> Array:
     coordinate = variable.grid.coordinates.get(dim)
     known = np.arange(variable.grid.sizes[dim]) if coordinate is None else coordinate.values
     try:
+        wanted = _in_stored_units(variable, dim, wanted)
         numeric = known.dtype.kind in "fiu"
         matches = (
             np.isclose(wanted.astype(float)[:, None], known, 1e-4, 0)
             if numeric
             else np.char.strip(wanted.astype(str))[:, None] == known.astype(str)
         )
+    except InputError:
+        raise
     except ValueError:
         matches = np.zeros((0, 0), bool)
     if not (len(matches) and matches.any(axis=1).all()):

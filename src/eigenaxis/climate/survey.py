@@ -7,16 +7,13 @@ import numpy as np
 from eigenaxis.climate.anomalies import Part, worth_compiling
 from eigenaxis.climate.climatology import Climatology, Fitter, Terms
 from eigenaxis.climate.holding import Room, Table
+from eigenaxis.climate.marks import census, refuse_marks
 from eigenaxis.climate.variables import Variable
-from eigenaxis.errors import InputError
 from eigenaxis.runtime.arrays import EPS64, Array, spans_of
 from eigenaxis.runtime.progress import track
 from eigenaxis.runtime.threads import ordered_map
 
 PIECE_BYTES = 2**22
-# Numbers that archives use for missing values, often without saying so.
-SENTINELS = np.array([99.99, 999, 999.9, 999.99, 9999, 9999.9, 99999, 32767, 32768, 9.99e8])
-HUGE = 9e19
 
 
 @dataclass(frozen=True)
@@ -43,10 +40,10 @@ def survey(
     compiled = worth_compiling(table)
 
     def measure(raw: Array, first: int) -> Survey:
-        lows, highs, by_cell, by_step = _census(raw, steps, compiled)
+        lows, highs, by_cell, by_step = census(raw, steps, compiled)
         cells = np.flatnonzero((by_cell >= least) & inside[first : first + raw.shape[1]])
         lows, highs = lows[cells].astype(np.float64), highs[cells].astype(np.float64)
-        _refuse_marks(variable, raw, first, cells, lows, highs)
+        refuse_marks(variable, raw, first, cells, lows, highs)
         plain = Part(raw, steps, cells, Terms.constant(len(steps)), Climatology.zero(np.zeros(len(cells))), compiled)
         found = _fitted(plain, fitter, lows, highs, bool((by_cell[cells] < len(steps)).any()))
         return Survey(by_cell, by_step, cells + first, *found)
@@ -60,19 +57,6 @@ def survey(
     spans = spans_of(columns, max(width, room.read_bytes // (table.dtype.itemsize * rows * width) * width))
     with np.errstate(all="ignore"):
         return _joined(list(track(ordered_map(read, spans, len(spans)), "Climatology", len(spans))))
-
-
-def _census(raw: Array, steps: Array, compiled: bool) -> tuple[Array, Array, Array, Array]:
-    """Each cell's least and greatest value, and how many values each cell and each step has."""
-    if not compiled:
-        present = ~np.isnan(raw := raw[steps])
-        return np.fmin.reduce(raw), np.fmax.reduce(raw), present.sum(axis=0), present.sum(axis=1)
-    from eigenaxis.climate.kernels import census
-
-    lows, highs = (np.full(raw.shape[1], start, raw.dtype) for start in (np.inf, -np.inf))
-    by_cell, by_step = np.zeros(raw.shape[1], np.int32), np.empty(len(steps), np.int32)
-    census(raw, steps, lows, highs, by_cell, by_step)
-    return lows, highs, by_cell, by_step
 
 
 def _fitted(
@@ -101,26 +85,6 @@ def _clear_gaps(values: Array) -> Array:
     gaps = np.isnan(values)
     np.copyto(values, 0, where=gaps)
     return gaps
-
-
-def _refuse_marks(variable: Variable, raw: Array, first: int, cells: Array, lows: Array, highs: Array) -> None:
-    """Refuse infinities, and an undeclared mark for missing values, which would become the leading mode."""
-    extremes = np.where(-lows > highs, lows, highs)
-    sizes = np.abs(extremes)
-    suspect = (lows < highs) & ((sizes > HUGE) | (np.abs(sizes[:, None] / SENTINELS - 1) < 2e-7).any(axis=1))
-    for position in np.flatnonzero(np.isinf(sizes) | suspect)[:4]:
-        series, mark = raw[:, cells[position]], raw.dtype.type(extremes[position])
-        others = series[(series != mark) & ~np.isnan(series)].astype(np.float64)
-        step = int((series == mark).argmax())
-        where = f"{variable.grid.describe(first + cells[position])} and time {variable.times.label(step)}"
-        if np.isinf(mark):
-            raise InputError(f"{variable.place} is infinite at {where}. Correct that value, or make it missing.")
-        apart = 1e6 if sizes[position] > HUGE else 10
-        if len(np.unique(others)) > 2 and np.abs(others - float(mark)).min() > apart * np.ptp(others):
-            raise InputError(
-                f"{variable.place} is {mark} at {where}, far from that cell's other values. "
-                f"If this marks a missing value, give --fill-value {mark} (fill_value= in Python); else correct it."
-            )
 
 
 def _joined(parts: list[Survey]) -> Survey:

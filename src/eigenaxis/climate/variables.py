@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -93,6 +94,8 @@ def gather(
 
     `undated` is the remedy to suggest for steps that are not dates, or None if such steps will do.
     """
+    if not isinstance(fill_value, Real | None):
+        raise InputError(f"fill_value is {fill_value!r}. Give the stored number that marks gaps.")
     parts = [_single(item, name, time, fill_value, undated) for item in inputs if name in item.dataset.data_vars]
     first = parts[0]
     for number, part in enumerate(parts[1:], 1):

@@ -7,6 +7,7 @@ import numpy as np
 
 from eigenaxis.api import functions
 from eigenaxis.api.fit import Fit
+from eigenaxis.api.series import series_count
 from eigenaxis.dynamics.frames import Frames
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.matrix import Matrix
@@ -42,7 +43,7 @@ def real_modes(frames: Frames, matrix: Matrix, wanted: Any, weights: Array | Non
     most = most_modes(frames)
     if isinstance(wanted, Integral) and not isinstance(wanted, bool):
         wanted = min(int(wanted), most)
-    fit = functions.pca(matrix, wanted, column_weights=weights, **options)
+    fit = functions.pca(matrix, series_count(wanted, rank=most), column_weights=weights, **options)
     real = min(_real_count(frames, fit.variance, weights), most)
     return fit if real == fit.n_components else functions.pca(matrix, real, column_weights=weights, **options)
 

@@ -38,7 +38,10 @@ class Selection:
     def locate(self, system: System) -> tuple[Array, Links]:
         """The index of each of these atoms in `system`, and the links that make them whole there."""
         atoms, topology = self.atoms, system.topology
-        unnamed = topology is None or (atoms.resnames == "UNK").all()
+        bare = (atoms.resnames == "UNK").all()
+        if not bare:
+            system.check_units()
+        unnamed = topology is None or bare
         if system.n_atoms == self.n_atoms and (unnamed or _same_atoms(atoms, system.atoms[atoms.indices])):
             return atoms.indices, self.links
         if topology is not None:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from eigenaxis.dynamics.atoms import Atoms
 from eigenaxis.dynamics.boxes import given_boxes, inverses_and_heights
 from eigenaxis.dynamics.readers import binary_format, open_run, universe_run
 from eigenaxis.dynamics.readers.run import ArrayRun, JoinedRun, Run
+from eigenaxis.dynamics.readers.screening import plain_suffix
 from eigenaxis.dynamics.repair import Links
 from eigenaxis.dynamics.topology import Topology
 from eigenaxis.errors import InputError
@@ -22,6 +22,8 @@ from eigenaxis.runtime.arrays import Array
 
 STRUCTURE_SUFFIXES = {".pdb", ".ent", ".gro", ".pdbqt", ".pqr", ".mol2"}
 TOPOLOGY_SUFFIXES = {".psf", ".tpr", ".prmtop", ".parm7", ".top", ".itp"}
+# In Å no bond is this short. In nm, even the step from one α-carbon to the next is.
+CLOSEST_ATOMS = 0.6
 
 Piece = tuple[Run, Array]
 """A run, and the numbers of its frames that are used."""
@@ -45,7 +47,19 @@ class System:
         self.height = np.inf if boxes is None else float(inverses_and_heights(boxes, self.n_atoms)[1][0])
         self.box = None if boxes is None or self.height == np.inf else boxes[0]
         if self.topology:
+            self.check_units()
             self.topology.place(self.positions, self.box)
+
+    def check_units(self) -> None:
+        """For coordinates that are known to be of real atoms. An array states no unit, and MDTraj's are in nm."""
+        for run, frames in self.pieces:
+            if isinstance(run, ArrayRun) and self.n_atoms > 2:
+                positions = run.read(frames[:1], np.arange(self.n_atoms))[0][0]
+                if 0 < (step := np.median(np.linalg.norm(np.diff(positions, axis=0), axis=1))) < CLOSEST_ATOMS:
+                    raise InputError(
+                        f"{run.name} has neighbouring atoms about {step:.2g} apart, so it is not in Å. "
+                        "Multiply coordinates in nm by 10."
+                    )
 
     @cached_property
     def atoms(self) -> Atoms:
@@ -72,7 +86,7 @@ def open_system(topology: Any, trajectory: Any, window: slice = slice(None), box
     sources = _as_list(trajectory)
     described, changes = _topology(topology), []
     if not sources:
-        if topology is None or (is_path(topology) and _suffix(topology) in TOPOLOGY_SUFFIXES):
+        if topology is None or (is_path(topology) and plain_suffix(topology) in TOPOLOGY_SUFFIXES):
             raise InputError(f"{topology or 'The input'} holds no frames. Give the trajectory after the topology.")
         sources = [topology]
     runs = [_run(source, described.n_atoms if described else None, box) for source in sources]
@@ -95,7 +109,7 @@ def open_inputs(inputs: Sequence[Any], window: slice = slice(None), box: Any = N
         raise InputError("There is no input. Give a trajectory, a structure, a Universe or a coordinate array.")
     first, *rest = inputs
     trajectories = [item for source in rest for item in _as_list(source)]
-    if _is_universe(first) or (is_path(first) and not binary_format(first) and _suffix(first) != ".npy"):
+    if _is_universe(first) or (is_path(first) and not binary_format(first) and plain_suffix(first) != ".npy"):
         return open_system(first, trajectories, window, box)
     return open_system(None, [first, *trajectories] if rest else first, window, box)
 
@@ -106,10 +120,6 @@ def is_path(source: Any) -> bool:
 
 def _is_universe(source: Any) -> bool:
     return hasattr(source, "universe") and hasattr(source, "atoms")
-
-
-def _suffix(path: Any) -> str:
-    return Path(str(os.fspath(path)).lower().removesuffix(".gz").removesuffix(".bz2")).suffix
 
 
 def _as_list(trajectory: Any) -> list[Any]:
@@ -149,9 +159,11 @@ def _run(source: Any, n_atoms: int | None, box: Any) -> Run:
 
 def _one_of_the_structures(topology: Any, sources: list[Any]) -> bool:
     """Whether the topology is just the first of several like files, as after `eigenaxis dynamics *.pdb`."""
-    if not all(map(is_path, [topology, *sources])) or _suffix(topology) not in STRUCTURE_SUFFIXES:
+    if not all(map(is_path, [topology, *sources])) or plain_suffix(topology) not in STRUCTURE_SUFFIXES:
         return False
-    return all(_suffix(path) == _suffix(topology) and not os.path.samefile(path, topology) for path in sources)
+    return all(
+        plain_suffix(path) == plain_suffix(topology) and not os.path.samefile(path, topology) for path in sources
+    )
 
 
 def _check_atom_count(run: Run, name: str, n_atoms: int) -> None:

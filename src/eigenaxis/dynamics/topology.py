@@ -9,6 +9,7 @@ import numpy as np
 from eigenaxis.dynamics.atoms import ALPHA_CARBON_STEP, Atoms
 from eigenaxis.dynamics.readers import binary_format
 from eigenaxis.dynamics.readers.run import reading
+from eigenaxis.dynamics.readers.screening import screen
 from eigenaxis.errors import InputError
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
@@ -34,6 +35,7 @@ class Topology:
             raise InputError(f"{name} is a trajectory ({kind}), which does not name its atoms. {TOPOLOGIES}")
         library = require("MDAnalysis", "dynamics")
         with reading(name, TOPOLOGIES):
+            screen(name)
             # The parser alone, since a Universe would also open the file as a trajectory.
             with library.topology.core.get_parser_for(name)(name) as parser:
                 universe = library.Universe(parser.parse(), to_guess=())

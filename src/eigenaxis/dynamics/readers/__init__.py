@@ -11,13 +11,13 @@ from eigenaxis.dynamics.readers.dcd import DcdRun
 from eigenaxis.dynamics.readers.gromacs import TRR_MAGIC, XTC_MAGIC, TrrRun, XtcRun
 from eigenaxis.dynamics.readers.pdb import PdbRun
 from eigenaxis.dynamics.readers.run import ArrayRun, JoinedRun, Run, reading
+from eigenaxis.dynamics.readers.screening import screen
 from eigenaxis.dynamics.readers.universe import ReaderRun
 from eigenaxis.errors import InputError
 from eigenaxis.runtime.extras import require
 from eigenaxis.runtime.files import PathLike
 
 BINARY_SUFFIXES = {".xtc": "XTC", ".trr": "TRR", ".dcd": "DCD", ".nc": "NetCDF 3", ".ncdf": "NetCDF 3"}
-TEXT_SUFFIXES = {".pdb", ".ent", ".gro", ".psf", ".prmtop", ".parm7"}
 FORMATS = "Give an XTC, TRR, DCD, Amber NetCDF or multi-model PDB file."
 
 
@@ -39,8 +39,6 @@ def binary_format(path: PathLike) -> str | None:
     if claimed := BINARY_SUFFIXES.get(Path(path).suffix.lower()):
         remedy = "Convert it with nccopy -k 2." if head[1:4] == b"HDF" else FORMATS
         raise InputError(f"{os.fspath(path)} is named as {claimed}, but does not begin as such a file does. {remedy}")
-    if b"\0" in head and Path(path).suffix.lower() in TEXT_SUFFIXES:
-        raise InputError(f"{os.fspath(path)} is not plain text, as its name says. Unpack it, or save it as ASCII.")
     return None
 
 
@@ -74,6 +72,7 @@ def _open_other(path: str, n_atoms: int | None) -> Run:
         return ArrayRun(np.load(path, mmap_mode="r", allow_pickle=False), name=path)
     if path.lower().endswith((".pdb", ".ent")):
         return PdbRun(path)
+    screen(path)
     reader = require("MDAnalysis.coordinates.core", "dynamics").get_reader_for(path)
     run = ReaderRun(reader(os.path.abspath(path), **({"n_atoms": n_atoms} if n_atoms else {})), path)
     if path.lower().endswith(".gro"):

@@ -67,6 +67,7 @@ class XtcRun(Run):
             extent = headers["high"].astype(np.int64) - headers["low"]
             self.sound &= ((extent >= 0) & (extent < 2**31 - 1)).all(axis=1) & (headers["precision"] > 0)
             self.sound &= (headers["small"] >= 9) & (headers["small"] < 73)
+            self.packing = np.column_stack([headers["bytes"], headers["small"], extent + 1])
         with np.errstate(invalid="ignore"):
             self.times, self.boxes = headers["time"].astype(float), headers["box"].astype(float) * ANGSTROM_PER_NM
         self.n_frames = len(self.offsets)
@@ -84,9 +85,9 @@ class XtcRun(Run):
 
         if not self.sound[frames].all():
             raise self.damaged(frames[self.sound[frames].argmin()])
-        # A damaged frame can make the decoder run a few atoms past its end.
-        padded = np.empty((len(frames) * self.n_atoms + 32, 3), np.float32)
-        decoded = padded[:-32].reshape(len(frames), self.n_atoms, 3)
+        if self.n_atoms > MOST_PLAIN_ATOMS:
+            self._check_streams(frames)
+        decoded = np.empty((len(frames), self.n_atoms, 3), np.float32)
         decode = self._decode_unlocked if _xdrfile() else self._decode_locked
         decode(frames, decoded)
         if (row := kernels.first_outside(decoded, np.ascontiguousarray(self.bounds[frames]))) >= 0:
@@ -94,6 +95,17 @@ class XtcRun(Run):
         positions = decoded if len(atoms) == self.n_atoms else pick_atoms(decoded, atoms)
         positions *= ANGSTROM_PER_NM
         return positions, self.boxes[frames]
+
+    def _check_streams(self, frames: Array) -> None:
+        from eigenaxis.dynamics.readers.xtc_stream import first_unsound
+
+        starts, packing = self.offsets[frames] + HEAD_BYTES, self.packing[frames]
+        sizes, widths, extents = (np.ascontiguousarray(packing[:, part]) for part in (0, 1, slice(2, 5)))
+        if os.path.getsize(self.path) < starts[-1] + sizes[-1]:
+            raise self.damaged(frames[-1])
+        data = np.memmap(self.path, np.uint8, "r", int(starts[0]), int(starts[-1] + sizes[-1] - starts[0]))
+        if (row := first_unsound(np.asarray(data), starts - starts[0], sizes, extents, widths, self.n_atoms)) >= 0:
+            raise self.damaged(frames[row])
 
     def _decode_unlocked(self, frames: Array, decoded: Array) -> None:
         """MDTraj's own wrapper holds the interpreter's lock. Through ctypes the same routine runs on every thread."""
@@ -116,15 +128,21 @@ class XtcRun(Run):
         with require("mdtraj.formats.xtc", "dynamics").XTCTrajectoryFile(self.path) as file:
             file.offsets = self.offsets
             for positions, frame in zip(decoded, frames, strict=True):
-                file.seek(frame)
-                positions[:] = file.read(1)[0][0]
+                try:
+                    file.seek(frame)
+                    positions[:] = file.read(1)[0][0]
+                except (RuntimeError, OSError, IndexError, ValueError) as error:
+                    raise self.damaged(frame) from error
 
 
 @cache
 def _xdrfile() -> Any:
     """The xdrfile library inside MDTraj, or None where its routines are not exported, as on Windows."""
-    library = ctypes.CDLL(require("mdtraj.formats.xtc", "dynamics").__file__)
-    if not hasattr(library, "read_xtc"):
+    try:
+        library = ctypes.CDLL(require("mdtraj.formats.xtc", "dynamics").__file__)
+    except OSError:
+        return None
+    if not all(hasattr(library, name) for name in ("xdrfile_open", "xdrfile_close", "xdr_seek", "read_xtc")):
         return None
     pointer = ctypes.c_size_t  # Addresses pass through Numba as plain numbers.
     library.xdrfile_open.restype = pointer
