@@ -13,10 +13,11 @@ from eigenaxis.matrices.inputs import Size
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import parse_size
+from eigenaxis.table.choice import Choice, positions
 from eigenaxis.table.fit import TableFit
 from eigenaxis.table.preparation import prepare
 from eigenaxis.table.prepared import Prepared
-from eigenaxis.table.roles import Choice, entries, positions
+from eigenaxis.table.roles import entries
 from eigenaxis.table.source import Reading
 
 Names = str | int | Sequence[str | int] | None

@@ -13,8 +13,9 @@ import numpy as np
 import polars as pl
 
 from eigenaxis.errors import InputError
+from eigenaxis.table.dialect import check_marks, separator_of
 from eigenaxis.table.layout import find_layout
-from eigenaxis.table.numbers import GAPS, NUMBER, WORD, Spelling
+from eigenaxis.table.numbers import GAPS, NUMBER
 from eigenaxis.table.source import Batch, Reading, Source, check_width, sample_rows, text_frame
 from eigenaxis.table.text import Text
 from eigenaxis.table.tidying import lone_rows, tidied
@@ -22,7 +23,6 @@ from eigenaxis.table.tidying import lone_rows, tidied
 Schema = dict[str, type[pl.DataType]]
 
 CHUNK_BYTES = 2**22
-SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "space": " ", "comma": ","}
 _TITLE_ROWS = 200
 _USUAL_GAPS = frozenset(form for gap in GAPS - {""} for form in (gap, gap.upper(), gap.title()))
 
@@ -37,43 +37,12 @@ def delimited_source(path: Path, name: str, reading: Reading, memory: int | None
     return _Delimited(text, head, reading, memory).source()
 
 
-def sniff_separator(lines: Sequence[str]) -> str:
-    """The separator of the lines that are most typical in their count of numbers, so not of titles or notes."""
-    lines = [re.sub(r'"[^"]*"', _unquoted, line[:2000]).replace("'", "").replace('"', "") for line in lines]
-    lines = [re.sub(" +", " ", line.strip(" \r\n")) for line in lines if re.search(r"\d", line)] or lines[:1]
-    lines.sort(key=lambda line: len(re.findall(r"\d+", line)))
-    typical = lines[len(lines) // 2]
-
-    def numbers_found(separator: str) -> int:
-        cells = [cell for line in lines[len(lines) // 2 :][:3] for cell in line.split(separator)[:12]]
-        return sum(Spelling().read(cell)[1] != WORD for cell in cells if cell) if separator in typical else -1
-
-    sniffer = csv.Sniffer()
-    # Decimal commas and the spaces in names are as regular as separators, so numbers must break the tie.
-    sniffer.preferred = sorted(
-        SEPARATORS.values(), key=lambda mark: (mark == " " and _padded(typical), -numbers_found(mark))
-    )
-    try:
-        return sniffer.sniff(typical, "".join(SEPARATORS.values())).delimiter
-    except csv.Error:
-        return ","  # A single column has none.
-
-
-def _unquoted(match: re.Match[str]) -> str:
-    return "0" if Spelling().read(match[0][1:-1])[1] == NUMBER else "x"
-
-
-def _padded(line: str) -> bool:
-    """Whether spaces may be mere padding or part of a name, since another separator stands there too."""
-    return re.search(r"[\t;|]|,\D|\D,", line) is not None
-
-
 class _Delimited:
     def __init__(self, text: Text, head: bytes, reading: Reading, memory: int | None) -> None:
         self.text, self.name = text, text.name
         top = b"".join(islice(io.BytesIO(head), _TITLE_ROWS + sample_rows(1)))
         lines = list(io.StringIO(self._decoded(top, lambda: 0), newline="\n"))
-        self.separator = _named_separator(reading.separator) or sniff_separator(lines[:: len(lines) // 40 + 1])
+        self.separator = separator_of(lines, reading)
         width = max(line.count(self.separator) for line in lines) + 1
         check_width(self.name, width if self.separator != " " else max(len(line.split()) for line in lines))
         found = list(
@@ -83,6 +52,7 @@ class _Delimited:
             raise InputError(f"{self.name} holds no values. Check the step that wrote it.")
         rows = [row for _, row in found]
         self.layout = layout = find_layout(rows, reading, lambda row: f"{self.name}, line {found[row][0]}")
+        check_marks(self.name, rows, layout, self.separator, reading)
         self.short_header = layout.start if reading.transpose else None
         self.skipped = found[layout.start][0] - 1 if layout.start < len(found) else len(lines)
         self.skipped_bytes = len("".join(lines[: self.skipped]).encode())
@@ -215,10 +185,3 @@ def _may_have_blank_rows(frame: pl.DataFrame) -> bool:
     first = frame.to_series(0)
     suspects = lone_rows(frame)
     return bool((suspects if first.dtype == pl.String else suspects & first.is_null().to_numpy()).any())
-
-
-def _named_separator(given: str | None) -> str | None:
-    mark = given and (SEPARATORS | {"\\t": "\t"}).get(given.lower(), given)
-    if mark is not None and (len(mark.encode()) != 1 or mark in '"\r\n'):
-        raise InputError(f"--separator is {given!r}. Give one character, or one of {', '.join(SEPARATORS)}.")
-    return mark

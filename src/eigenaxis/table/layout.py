@@ -1,24 +1,20 @@
 """Where the header and the data stand among the titles, units and notes of a file or a sheet."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from eigenaxis.errors import InputError
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.table.headings import are_units, numbers_are_names
 from eigenaxis.table.numbers import GAP, NUMBER, UNCLEAR, WORD, Spelling, decimal_mark
 from eigenaxis.table.source import Reading
 
 Rows = Sequence[Sequence[str]]
-
-_UNIT = re.compile(r"[(\[].*[)\]]")
 
 
 @dataclass(frozen=True)
@@ -57,8 +53,10 @@ def find_layout(rows: Rows, reading: Reading, place: Callable[[int], str]) -> La
     top = max(candidates, key=lambda row: (names[row], len(set(rows[row]) - {""}), -row), default=None)
     if reading.header is False:
         top, first = None, first if top is None else top
-    elif top is None and (reading.header or _numbers_are_names(values[first:, columns], place(first))):
-        top = first
+    elif top is None:
+        labels = [] if columns[0] else [row[0] for row in rows[first:] if row]
+        if reading.header or numbers_are_names(values[first:, columns], labels, place(first)):
+            top = first
     if top is None:
         while (
             first and len(rows[first - 1]) == len(rows[first]) and _is_gappy(rows[first - 1], kinds[first - 1], columns)
@@ -66,7 +64,7 @@ def find_layout(rows: Rows, reading: Reading, place: Callable[[int], str]) -> La
             first -= 1
         return _layout(rows, None, first, spelling)
     start = top + 1
-    while start < first and not numbers[start] and _are_units(rows[start], names[start]):
+    while start < first and not numbers[start] and are_units(rows[start], columns, words[first:].any(axis=0)):
         start += 1
     return _layout(rows, top, start, spelling)
 
@@ -74,37 +72,6 @@ def find_layout(rows: Rows, reading: Reading, place: Callable[[int], str]) -> La
 def _is_gappy(row: Sequence[str], kinds: Array, columns: Array) -> bool:
     """Whether a row above the first full row of numbers is data too, and no title."""
     return any(row[1:]) and ((kinds[columns] == NUMBER).any() or (kinds[columns] == GAP).all())
-
-
-def _are_units(row: Sequence[str], words: int) -> bool:
-    return words > 1 or not "".join(row).strip("-–—:") or any(map(_UNIT.fullmatch, row))
-
-
-def _numbers_are_names(values: Array, place: str) -> bool:
-    """Whether a first row of numbers is a header: years, wavelengths, or the positions that pandas writes."""
-    known = np.isfinite(values[0])
-    top, below = values[0, known], values[1:, known]
-    if len(top) < 2 or not len(below) or len(np.unique(top)) < len(top):
-        return False
-    whole = (top == np.round(top)).all()
-    lone_whole = whole and bool((np.nan_to_num(below % 1).any(axis=0)).all())
-    steps = np.diff(values[:, known], axis=1)
-    ordered: Any = (steps > 0).all(axis=1) | (steps < 0).all(axis=1)
-    even = ordered & (np.ptp(steps, axis=1) <= 0.02 * np.abs(steps[:, 0]))
-    years: Any = ((values[:, known] >= 1750) & (values[:, known] <= 2200)).all(axis=1)
-    if whole and ordered[0] and years[0] and years[1:].mean() < 0.2:
-        return True
-    if even[0] and even[1:].mean() < 0.2 and (len(top) >= 5 or (lone_whole and top[0] in (0, 1) and len(top) > 2)):
-        return True
-    if ordered[0] and ordered[1:].mean() < 0.1 and len(top) >= 10:
-        return True
-    plain = np.nan_to_num(below % 1) == 0
-    if lone_whole and len(below) >= 5 and plain.mean() ** len(top) < 0.002:
-        raise InputError(
-            f"{place} holds whole numbers above columns of fractions, so it may be names or data. "
-            "Say which with --header or --no-header."
-        )
-    return False
 
 
 def _layout(rows: Rows, top: int | None, start: int, spelling: Spelling) -> Layout:

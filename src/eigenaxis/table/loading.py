@@ -14,7 +14,7 @@ from eigenaxis.runtime.arrays import FLOAT32, FLOAT64, Array
 from eigenaxis.runtime.progress import track
 from eigenaxis.runtime.threads import ordered_map, thread_count, threads
 from eigenaxis.table.arrays import Numbers
-from eigenaxis.table.numbers import GAP, UNCLEAR, WORD
+from eigenaxis.table.numbers import GAP, NUMBER, UNCLEAR, WORD
 from eigenaxis.table.roles import read_columns
 from eigenaxis.table.source import Batch, Source
 from eigenaxis.table.storage import Rows, slabs, subset
@@ -159,6 +159,8 @@ def _numbers(batch: Batch, source: Source, names: Sequence[str], numbers: Sequen
                 raise HoldsText(numbers[column])
         row, column = map(int, np.argwhere(kinds >= UNCLEAR)[0])
         advice = "" if source.header or row else " If that line holds the columns' names, give --header."
+        if source.header and (kinds[row] == WORD).sum() > 1 and (kinds[row] != NUMBER).all():
+            advice = " If that line holds units or further names, delete it."
         complaint = source.spelling.complaint(frame.item(row, column))
         raise InputError(f"{_place(source, batch, row, names[numbers[column]])}: {complaint}{advice}")
     return values

@@ -24,7 +24,7 @@ _CURRENCY_CODES = ("US$", "R$", "USD", "EUR", "GBP", "CHF")
 _CURRENCY = f"(?:[$€£¥₹₩]|{'|'.join(map(re.escape, _CURRENCY_CODES))})"
 _WRITTEN = re.compile(
     rf"(?P<sign>[-+]?) ?{_CURRENCY}? ?(?P<inner>[-+]?)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)"
-    rf"(?:[eE](?P<exponent>[-+]?\d{{1,4}}))? ?(?:(?P<percent>%)|{_CURRENCY})?(?P<after>-?)"
+    rf"(?:(?:[eE]|[dD](?=[-+]))(?P<exponent>[-+]?\d{{1,4}}))? ?(?:(?P<percent>%)|{_CURRENCY})?(?P<after>-?)"
 )
 _DIGITS = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}(?:[,' ]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.(\d*))?"),
@@ -65,7 +65,8 @@ class Spelling:
         numbers = plain.cast(pl.Float64, strict=False)
         values = numbers.to_numpy(writable=True)
         kinds = np.where(np.isnan(values), np.int8(GAP), np.int8(NUMBER))
-        if len(unread := (numbers.is_null() & cells.is_not_null()).arg_true()):
+        if numbers.null_count() > cells.null_count():
+            unread = (numbers.is_null() & cells.is_not_null()).arg_true()
             texts = cells.gather(unread).to_list()
             found = {text: self.read(text) for text in set(texts)}
             values[unread.to_numpy()], kinds[unread.to_numpy()] = np.array([found[text] for text in texts]).T
@@ -95,8 +96,8 @@ def decimal_mark(cells: pl.Series) -> str | None:
     """The mark that more of the cells can only be read with. 1,234 and 1.234 show neither."""
     marked = cells.filter(cells.str.contains(r"\d[.,]\d|^\W*[.,]\d"))
     votes = dict.fromkeys(_DIGITS, 0)
-    for cell in marked.gather_every(len(marked) // 200 + 1):
-        text = cell.translate(_PLAIN_FORMS).strip()
+    for position in range(0, len(marked), len(marked) // 200 + 1):
+        text = marked.item(position).translate(_PLAIN_FORMS).strip()
         if len(fitting := [mark for mark in _DIGITS if _value(text, mark) is not None]) == 1:
             votes[fitting[0]] += 1
             if abs(votes["."] - votes[","]) == _CLEAR_LEAD:

@@ -13,6 +13,7 @@ from eigenaxis.errors import InputError
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.table.arrays import Numbers
+from eigenaxis.table.choice import Choice, chosen, positions
 from eigenaxis.table.labelling import label_column, row_names, variable
 from eigenaxis.table.loading import HoldsText, Loaded, load, survey
 from eigenaxis.table.opening import opened
@@ -28,12 +29,9 @@ from eigenaxis.table.roles import (
     SUPPLEMENTARY,
     TEXT,
     UNCHOSEN,
-    Choice,
     Roles,
-    chosen,
     entries,
     judge,
-    positions,
 )
 from eigenaxis.table.source import Reading, Source
 from eigenaxis.table.storage import complete_rows, subset

@@ -13,10 +13,11 @@ from eigenaxis.errors import InputError
 from eigenaxis.matrices.inputs import Size, as_matrix
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import parse_size
+from eigenaxis.table.choice import Choice
 from eigenaxis.table.preparation import prepare_new
 from eigenaxis.table.prepared import Prepared, stacked
 from eigenaxis.table.recipe import Recipe
-from eigenaxis.table.roles import Choice, entries
+from eigenaxis.table.roles import entries
 
 _JUDGED_ROWS = 10_000
 _SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", ",": "commas", " ": "spaces"}

@@ -13,20 +13,22 @@ from eigenaxis.api.labels import listed
 from eigenaxis.errors import InputError
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.memory import format_size
+from eigenaxis.runtime.threads import ordered_map
 from eigenaxis.table.grids import check_cells, grid_source
 from eigenaxis.table.numbers import decimal_mark
 from eigenaxis.table.source import Reading, Source
 
 MOST_BYTES = 2 * 10**9
+_SIDE_BY_SIDE_BYTES = 10**8
 
 
 def workbook_source(path: Path, name: str, reading: Reading) -> Source:
     """The chosen sheet, or else the only visible one that holds a table of numbers."""
     try:
         _check_size(path, name)
-        book = fastexcel.read_excel(path.read_bytes())
+        book = fastexcel.read_excel(content := path.read_bytes())
         sheet = _named_sheet(book, name, reading.sheet) if reading.sheet is not None else _sheet_with_table(book, name)
-        grid, decimal = _grid(book, sheet, reading.decimal)
+        grid, decimal = _grid(content, sheet, reading.decimal)
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         cause = str(error).splitlines()[0]
         raise InputError(
@@ -76,23 +78,25 @@ def _sheet_with_table(book: Any, name: str) -> str:
     return (tables or book.sheet_names)[0]
 
 
-def _grid(book: Any, title: str, decimal: str | None) -> tuple[pl.DataFrame, str | None]:
+def _grid(content: bytes, title: str, decimal: str | None) -> tuple[pl.DataFrame, str | None]:
     """The sheet as text, and the decimal mark that its numbers are written with."""
 
-    def load(dtype: str) -> pl.DataFrame:
-        sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes=dtype)
-        return pl.DataFrame(sheet) if sheet.width else pl.DataFrame({"": []}, {"": pl.String})
+    def load(dtype: Any) -> pl.DataFrame:
+        sheet = fastexcel.read_excel(content).load_sheet(title, header_row=None, skip_rows=0, dtypes=dtype, eager=True)
+        return pl.DataFrame(sheet) if sheet.num_columns else pl.DataFrame({"": []}, {"": pl.String})
 
     # As text, the library rounds numbers; as numbers, it loses text and turns dates into day counts.
-    grid = load("string")
-    texts, numbers = pl.concat(grid.get_columns()), pl.concat(load("float").get_columns()).cast(pl.Float64)
-    exact, written = numbers.cast(pl.String).str.strip_suffix(".0"), texts.cast(pl.Float64, strict=False)
+    grid, floats = ordered_map(load, ["string", "float"], 2 if len(content) < _SIDE_BY_SIDE_BYTES else 1)
+    texts, numbers = pl.concat(grid.get_columns()), pl.concat(floats.get_columns()).cast(pl.Float64)
+    written = texts.cast(pl.Float64, strict=False)
     decimal = decimal or decimal_mark(texts.filter(texts.str.contains(",", literal=True)))
     if decimal == ",":
         # Here the text 3.273 is not the number 3.273. Only true numbers can be read as truth values.
-        is_true_number = pl.concat(load("boolean").get_columns()).is_not_null()
-        texts = exact.str.replace(".", ",", literal=True).zip_with(is_true_number & written.is_not_null(), texts)
+        rewrite = pl.concat(load("boolean").get_columns()).is_not_null() & written.is_not_null()
     else:
-        texts = exact.zip_with((written != numbers).fill_null(False), texts)
+        rewrite = (written != numbers).fill_null(False)
+    if rewrite.any():
+        exact = numbers.cast(pl.String).str.strip_suffix(".0")
+        texts = (exact.str.replace(".", ",", literal=True) if decimal == "," else exact).zip_with(rewrite, texts)
     texts, height = texts.str.strip_suffix(" 00:00:00"), grid.height
     return pl.DataFrame([texts.slice(at * height, height).alias(str(at)) for at in range(grid.width)]), decimal
