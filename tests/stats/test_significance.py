@@ -97,6 +97,40 @@ def test_a_loud_column_does_not_hide_what_follows(rng, loudness, p):
     assert ea.pca(X, "auto").n_components == 3
 
 
+@pytest.mark.parametrize(("n", "p"), [(500, 12), (500, 100), (60, 200)])
+@pytest.mark.parametrize(("dtype", "copies"), [(np.float64, 1), (np.float64, 2), (np.float32, 1)])
+def test_epoch_milliseconds_do_not_hide_what_follows(rng, n, p, dtype, copies):
+    times = 1.7e12 + rng.integers(3 * 10**10, size=n)
+    X = np.column_stack([*[times] * copies, spiked(rng, n, p, (80, 40))]).astype(dtype)
+    fit = ea.pca(X, "auto")
+    assert fit.n_components == fit.significance().n_significant == 3
+    assert ea.pca(X).significance().n_significant == ea.pca(X, 5).significance().n_significant == 3
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: rng.random((40, 200)) < 0.05,
+        lambda rng: np.exp(spiked(rng, 60, 10)),
+        lambda rng: spiked(rng, 300, 30, noisiest=3).T,
+        lambda rng: spiked(rng, 20, 300, noisiest=3).T,
+    ],
+)
+def test_heavy_tails_and_unequal_rows_are_not_signal(rng, draw):
+    assert sum(ea.pca(draw(rng), "auto", scale=True).n_components > 0 for _ in range(60)) <= 3
+
+
+@pytest.mark.parametrize("store", [np.asarray, np.asfortranarray, sparse.csc_array])
+def test_a_loud_row_is_noise_but_a_small_cluster_is_not(rng, store, tmp_path):
+    X = spiked(rng, 60, 400)
+    X[0] *= 3
+    assert ea.pca(store(X), "auto").n_components == 0
+    ea.pca(store(X), 3).save(tmp_path / "model.npz", scores=False)
+    assert ea.load(tmp_path / "model.npz").significance().n_significant == 0
+    X[1:4] += rng.standard_normal(400)
+    assert ea.pca(store(X), "auto").n_components == 2
+
+
 @pytest.mark.parametrize("solver", ["auto", "krylov", "gram"])
 def test_more_spikes_than_the_first_guess(rng, solver):
     assert ea.pca(spiked(rng, 450, 400, np.linspace(40, 20, 30)), "auto", solver=solver).n_components == 30

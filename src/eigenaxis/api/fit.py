@@ -62,6 +62,8 @@ class Fit(Inquiries):
     row_weights: Array | None = field(default=None, metadata=BY_ROW)
     weight_histogram: Array | None = None
     """How unequal the row weights were, which widens the noise."""
+    row_noise: list[Array] | None = None
+    """The same for the rows' own noise. It is measured when first needed."""
     column_labels: Any = None
     settings: dict[str, Any] = field(default_factory=dict)
     changes: tuple[Change, ...] = ()
@@ -221,6 +223,7 @@ class Fit(Inquiries):
 
         Scores that are lazy or on a device are left out too.
         """
+        self._settle_noise()
         with_rows = scores and isinstance(self.score_array, np.ndarray)
         left_out = ("never",) if with_rows else ("never", "with scores")
         parts = {
@@ -239,7 +242,15 @@ class Fit(Inquiries):
         return cls(**parts)
 
     def __getstate__(self) -> dict[str, Any]:
+        self._settle_noise()
         return self.__dict__ | {"matrix": None}
+
+    def _settle_noise(self) -> None:
+        """A copy without the data must give the same verdict on noise."""
+        if self.noise_method == "auto" and self.row_noise is None and self.matrix is not None:
+            from eigenaxis.api.above_noise import row_noise
+
+            row_noise(self)
 
     def __repr__(self) -> str:
         return describe(self)

@@ -17,7 +17,8 @@ class Inquiries:
     def significance(self, method: str | None = None, alpha: float = 0.05) -> "Significance":
         """How many components stand above the noise, with the Tracy-Widom table and the Marchenko-Pastur bulk.
 
-        `method` is "auto", "tracy-widom", "parallel" or "gavish-donoho". Only "parallel" reads the data.
+        `method` is "auto", "tracy-widom", "parallel" or "gavish-donoho". "auto" reads some rows once,
+        and "parallel" all the data.
         """
         from eigenaxis.api.above_noise import significance
 

@@ -9,7 +9,7 @@ import numpy as np
 from eigenaxis.errors import ConvergenceError, InputError
 from eigenaxis.matrices.view import View
 from eigenaxis.model.decomposition import Spectrum
-from eigenaxis.runtime.arrays import FLOAT32, Array
+from eigenaxis.runtime.arrays import Array
 
 NOISE_METHODS = ("auto", "tracy-widom", "parallel", "gavish-donoho")
 
@@ -39,8 +39,10 @@ def noise_rule(method: str = "auto", alpha: float = 0.05) -> CountRule:
     def rule(spectrum: Spectrum, view: View, axes: Callable[[int], Array]) -> int | None:
         evidence = Evidence.of_view(spectrum, view, axes)
         verdict = judge(evidence, method, alpha)
-        if view.affine.precision == FLOAT32 and (spectrum.shares[verdict.count :][:1] < 10 * evidence.floor).any():
-            raise ConvergenceError("The noise is below the rounding of float32.")
+        # Only the default test looks past its first failure.
+        failed = spectrum.shares[verdict.count : max(verdict.count + 1, len(verdict.thresholds) * (method == "auto"))]
+        if not spectrum.exact and (failed < 10 * evidence.floor).any():
+            raise ConvergenceError("The noise is below the rounding of this solver.")
         return verdict.count if verdict.settled or len(spectrum.shares) >= spectrum.rank else None
 
     return rule

@@ -35,6 +35,14 @@ def noise_edge(variances: Array, n_dof: float, weights: Array | None = None) -> 
     return float(largest * centre), float(largest * scale)
 
 
+def unmixed(left: Array, leverage: Array) -> Array:
+    """The diagonal Ψ for which PΨP has about the diagonal `left`, where P projects and has diagonal 1 − `leverage`."""
+    free = np.maximum(1 - leverage, 1e-12)
+    variances = left / free
+    # P mixes each variance with the others, which pulls it towards their mean. This undoes that.
+    return variances + np.minimum(leverage / free, 0.5) * np.clip(variances - left.sum() / free.sum(), -variances, None)
+
+
 def weight_histogram(weights: Array | None) -> Array | None:
     """The levels of the positive row weights and the rows at each, shape (2, m). None if they are all alike."""
     if weights is None or np.ptp(positive := weights[weights > 0]) <= 1e-9:

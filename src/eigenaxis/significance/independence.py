@@ -1,34 +1,35 @@
 """The default test: is the next component more than independent columns, each of its own variance, would give?
 
 After the components before it are taken out, each column's noise variance is estimated from what is left of it.
-The component is then held against the Tracy-Widom law of such noise. No data is read, and nothing is random.
+The component is then held against the Tracy-Widom law of such noise, widened if the rows' noise is unequal too.
+Only that takes any data, a bounded number of rows, and nothing is random.
 """
 
 from functools import partial
 
 import numpy as np
 
-from eigenaxis.runtime.arrays import Array
-from eigenaxis.significance.edges import noise_edge
+from eigenaxis.runtime.arrays import EPS64, Array
+from eigenaxis.significance.edges import noise_edge, unmixed
 from eigenaxis.significance.evidence import Evidence, Verdict
+from eigenaxis.significance.row_noise import FIRST_AXES
 from eigenaxis.significance.tracy_widom_law import critical_value
 
-# A few noisy columns can make components that come before the real ones. So testing goes on this far past a
-# failure, with the critical value raised so that the further tests add almost no false alarms.
+# A few noisy columns or rows can make components that come before the real ones. So testing goes on this far
+# past a failure, with the critical value raised so that the further tests add almost no false alarms.
 LOOK_AHEAD, LATER_MARGIN = 8, 4.0
 # With many rows the sampling error falls below the error in the noise variances, which does not shrink.
 LEAST_MARGIN = 0.05
 # Up to this many columns, the noise left by the earlier components is worked out exactly.
 FEW_COLUMNS = 64
 NOISE_STEPS = 48
-# Loadings can cost a pass, and most tests end within this many.
-FIRST_AXES = 16
 
 
 def independent_columns(evidence: Evidence, alpha: float) -> Verdict:
     spectrum, critical, floor = evidence.spectrum, critical_value(alpha), evidence.floor
     live = evidence.columns > 0
-    left, rounding = evidence.columns[live], evidence.rounding[live]
+    # What cancellation leaves of a loud column, once its component is taken out, is no noise.
+    left, rounding = evidence.columns[live] * (1 - 1024 * EPS64), evidence.rounding[live]
     leverage, axes = np.zeros(len(left)), evidence.axes(FIRST_AXES)[live]
     count, thresholds = 0, list[float]()
     # The bound on the first unknown eigenvalue can show that it is noise, though never that it is not.
@@ -44,22 +45,23 @@ def independent_columns(evidence: Evidence, alpha: float) -> Verdict:
             squares = np.square(axes[:, index - 1], dtype=np.float64)
             left, leverage = left - spectrum.shares[index - 1] * squares, leverage + squares
         variances, weights = _noise(left, rounding, leverage, axes[:, :index])
-        limit = partial(_threshold, dof=dof, critical=critical + LATER_MARGIN * (index > count), rows=evidence.weights)
-        threshold = limit(variances, weights)
-        if index:
-            threshold = max(threshold, (1 + LEAST_MARGIN) * variances.max())
-        elif axes.shape[1]:
-            # PC1's squared correlations with the columns, λ·Σv²/s², add up to at most the top eigenvalue of the
-            # correlation matrix. That test does not depend on the columns' units.
-            white = limit(np.ones(1), np.array([len(left)], np.float64))
-            threshold = min(threshold, white / float((np.square(axes[:, 0], dtype=np.float64) / left).sum()))
-        passed = share > max(threshold, floor)
+        first = None if index or not axes.shape[1] else float((np.square(axes[:, 0], dtype=np.float64) / left).sum())
+        limit = partial(_limit, variances, weights, dof, critical + LATER_MARGIN * (index > count), first)
+        threshold = max(limit(evidence.weights), floor, (1 + LEAST_MARGIN) * variances.max() * (index > 0))
+        beats_columns = share > threshold
+        if beats_columns and (rows := evidence.rows()[: index + 1]) and rows[-1].size:
+            threshold = max(threshold, limit(rows[-1]))
+        passed = share > threshold
         if passed and index == len(spectrum.shares):
             break
-        thresholds.append(max(threshold, floor))
+        thresholds.append(threshold)
         if passed:
             count = index + 1
-        elif index >= count + LOOK_AHEAD or share <= floor or not _loud_column(share, variances, weights):
+        elif (
+            index >= count + LOOK_AHEAD
+            or share <= floor
+            or not (beats_columns or _loud_column(share, variances, weights))
+        ):
             return Verdict(count, True, np.array(thresholds))
     return Verdict(count, False, np.array(thresholds))
 
@@ -67,6 +69,19 @@ def independent_columns(evidence: Evidence, alpha: float) -> Verdict:
 def _loud_column(share: float, variances: Array, weights: Array) -> bool:
     """Whether a column far noisier than the others could account for much of this eigenvalue."""
     return bool(variances.max() > max(share / 4, 1.5 * (weights @ variances) / weights.sum()))
+
+
+def _limit(
+    variances: Array, weights: Array, dof: float, critical: float, first: float | None, rows: Array | None
+) -> float:
+    """For PC1, `first` is Σv²/s². Times λ, that is the sum of its squared correlations with the columns.
+
+    The sum is at most the top eigenvalue of the correlation matrix, a test that does not depend on the columns' units.
+    """
+    threshold = _threshold(variances, weights, dof, critical, rows)
+    if first is None:
+        return threshold
+    return min(threshold, _threshold(np.ones(1), np.array([len(variances)], np.float64), dof, critical, rows) / first)
 
 
 def _threshold(variances: Array, weights: Array, dof: float, critical: float, rows: Array | None) -> float:
@@ -77,7 +92,7 @@ def _threshold(variances: Array, weights: Array, dof: float, critical: float, ro
     threshold = centre * (1 - min(2 * np.sqrt(inequality / (dof * columns)), 0.9)) + critical * scale
     if rows is None:
         return threshold
-    # Row weights are unequal variances of the transposed matrix. They widen this noise as they would white noise.
+    # Unequal rows are unequal columns of the transposed matrix. They widen this noise as they would white noise.
     weighted, plain = (
         np.dot(noise_edge(levels, columns, rows[1]), (1, critical)) for levels in (rows[0], np.ones_like(rows[0]))
     )
@@ -91,14 +106,12 @@ def _noise(left: Array, rounding: Array, leverage: Array, axes: Array) -> tuple[
     """
     size, removed = axes.shape
     free = np.maximum(1 - leverage, 1e-12)
-    left = np.maximum(left - rounding, 0) + free * rounding
+    left = np.maximum(left - rounding, 0) + free * rounding * (free > 1e-6)
     if not removed:
         return left, free
-    variances = left / free
     if size > FEW_COLUMNS:
-        # P mixes each column's noise with the others', which pulls it towards their mean. This undoes that.
-        pull = np.minimum(leverage / free, 0.5) * np.clip(variances - left.sum() / free.sum(), -variances, None)
-        return variances + pull, free
+        return unmixed(left, leverage), free
+    variances = left / free
     projector = np.eye(size) - axes.astype(np.float64) @ axes.T
     mixing = projector**2
     balance = np.maximum(mixing.sum(axis=1), 1e-300)

@@ -98,7 +98,9 @@ def assess(
     shares, rows = spectrum.shares, evidence.free_rows
     noise, unit, ratio = _bulk(evidence, verdict.count, effective=method == "tracy-widom")
     low, high = marchenko_pastur_law.edges(ratio)
-    debiased, alignment = _spikes(np.where(shares > evidence.floor, shares, 0), unit, ratio)
+    debiased, alignment = _spikes(
+        np.where(shares > max(evidence.floor, evidence.rounding.max()), shares, 0), unit, ratio
+    )
     thresholds = np.append(verdict.thresholds, np.full(len(shares), np.nan))[: len(shares)]
     return Significance(
         method,
