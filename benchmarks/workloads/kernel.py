@@ -87,6 +87,7 @@ WORKLOADS = [
     exact("rbf", 15_000, 32, "float64", 10, target=3),
     exact("rbf32", 15_000, 32, "float32", 10, target=3),
     exact("small", 500, 10, "float64", 2),
+    exact("wide", 300, 20_000, "float64", 5),
     exact("images", 6000, 784, "float64", 30),
     exact("poly", 8000, 20, "float64", 10, "poly"),
     Workload(

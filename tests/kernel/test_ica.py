@@ -71,7 +71,7 @@ def test_no_worse_than_the_peers(shapes, peer):
 
 
 def test_long_recording_starts_from_a_sample():
-    X, mixing = mixture(BOTH, 60_000, 4)
+    X, mixing = mixture(BOTH, 90_000, 4)
     assert amari(ea.ICA().fit(X).components_, mixing) < 0.004
 
 

@@ -1,5 +1,6 @@
 import pickle
 import tracemalloc
+from decimal import Decimal, localcontext
 
 import numpy as np
 import pytest
@@ -70,6 +71,15 @@ def test_kernels_and_new_points(name, n, device):
     np.testing.assert_allclose(estimator.transform(X[3:4]), scores[3:4], atol=1e-10 * size)
     if name != "sigmoid":
         np.testing.assert_allclose(estimator.explained_variance_ratio_, estimator.eigenvalues_ / centred(K).trace())
+
+
+@pytest.mark.parametrize("name", ["rbf", "poly"])
+def test_wide_rows(name):
+    X = np.random.default_rng(0).standard_normal((40, 1100))
+    estimator = ea.KernelPCA(3, kernel=name)
+    scores = estimator.fit_transform(X)
+    assert_components(estimator, scores, pairwise_kernels(X, metric=name))
+    np.testing.assert_allclose(estimator.transform(X[:3]), scores[:3], atol=1e-10)
 
 
 def test_matches_scikit_learn_with_its_signs():
@@ -166,6 +176,24 @@ def test_polynomial_with_large_offset_against_exact_integers(degree):
     assert_components(estimator, scores, C[:40])
     expected = C[40:] @ scores / estimator.eigenvalues_
     np.testing.assert_allclose(estimator.transform(X[40:]), expected, atol=1e-5 * np.abs(expected).max())
+
+
+@indefinite
+@pytest.mark.parametrize(("offset", "gamma", "coef0"), [(1e6, 1e-13, 0), (1e3, 1e-5, 1), (30, 0.01, -60), (0, 1e-9, 1)])
+@pytest.mark.parametrize("far", [-2e3, -1e7])
+def test_sigmoid_with_large_offset_against_many_digits(offset, gamma, coef0, far):
+    X = offset + np.random.default_rng(0).standard_normal((31, 3))
+    X[-1] = far  # A new point, far from the fitted ones.
+    with localcontext(prec=80):
+        exact = np.vectorize(Decimal)(X)
+        arguments = exact @ exact[:30].T * Decimal(gamma) + coef0
+        K = 1 - 2 / (np.exp(2 * np.minimum(arguments, Decimal(200))) + 1)
+        C = (K - K.sum(axis=1, keepdims=True) / 30 - K[:30].sum(axis=0) / 30 + K[:30].sum() / 900).astype(float)
+    estimator = ea.KernelPCA(2, kernel="sigmoid", gamma=gamma, coef0=coef0)
+    scores = estimator.fit_transform(X[:30])
+    assert_components(estimator, scores, C[:30])
+    expected = C[30:] @ scores / estimator.eigenvalues_
+    np.testing.assert_allclose(estimator.transform(X[30:]), expected, atol=1e-5 * np.abs(expected).max())
 
 
 @pytest.mark.parametrize("kernel", ["linear", "cosine", np.dot, "precomputed"])
@@ -353,6 +381,7 @@ def test_tensors_come_back_as_tensors():
         ({"kernel": "poly", "degree": 400}, 100 * np.eye(3), "NaN or infinite"),
         ({"kernel": "poly", "degree": 0.5}, [[9.0, 0], [-9, 0]], "whole degree"),
         ({"kernel": "poly"}, 1e30 * np.eye(3), "Scale the data"),
+        ({"kernel": "sigmoid"}, 1e6 + np.eye(3), "constant on this data"),
         ({"kernel": "precomputed"}, np.ones((3, 2)), "square"),
         ({"kernel": "precomputed"}, np.tril(np.ones((4, 4))), "not symmetric"),
         ({"kernel": "precomputed", "rank": 2}, np.eye(3), "Leave out the rank"),

@@ -45,6 +45,8 @@ class Place:
             with np.errstate(all="ignore"):
                 return task(item)
 
+        if len(items) == 1:  # Asking how many threads there are takes as long as a small task.
+            return map(quietly, items)
         return track(ordered_map(quietly, items, self._workers(len(items))), step, len(items))
 
     def _workers(self, tasks: int) -> int:

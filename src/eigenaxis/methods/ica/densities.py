@@ -35,6 +35,8 @@ _USED = np.array([[term in (ONE, *shape, *skew) for term in range(6)] for shape 
 PENALTIES = np.array([0, 0, 0, 30, 15, 15])
 # Keeps the score finite for a source of few distinct values.
 RIDGE = 1e-4
+# A density has few coefficients, and an error in them costs accuracy only to second order.
+ENOUGH_SAMPLES = 40_000
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,16 @@ class Densities:
 
 
 def fit_densities(signals: Signals, unmixing: Array) -> Densities:
+    """From part of a long recording, if that part shows every source at full strength and far from Gaussian."""
+    if (step := signals.length // ENOUGH_SAMPLES) > 1:
+        densities, variances = _fit(signals.thinned(step), unmixing)
+        if (abs(variances - 1) < 0.1).all() and not near_gaussian(densities).any():
+            return densities
+    return _fit(signals, unmixing)[0]
+
+
+def _fit(signals: Signals, unmixing: Array) -> tuple[Densities, Array]:
+    """The densities, and the variance of each source."""
     xp = signals.xp
     (spread,) = signals.means(unmixing, lambda y, _: (xp.abs(y, out=y).sum(1),), "Densities")
     sharpness = 3 / np.maximum(spread, 1e-6)
@@ -67,7 +79,8 @@ def fit_densities(signals: Signals, unmixing: Array) -> Densities:
     # Stein's identity: E[f'] = E[y·f] for every f if y is Gaussian.
     excess = (slopes * gram[:, LINE, [LINE]] - gram[:, LINE])[:, [SOFT, SKEW]]
     statistic = signals.length * (excess**2 / _gaussian_variances()).sum(axis=1)
-    return Densities(coefficients, sharpness, np.vecdot(coefficients, slopes), statistic, signals.length)
+    information = np.vecdot(coefficients, slopes)
+    return Densities(coefficients, sharpness, information, statistic, signals.length), gram[:, LINE, LINE]
 
 
 def _gram(signals: Signals, unmixing: Array, sharpness: Array) -> Array:
@@ -115,13 +128,12 @@ def score_products(signals: Signals, unmixing: Array, densities: Densities, step
     """E[ψ(y)·yᵀ], leaving out the constant and the linear term of ψ."""
     xp = signals.xp
     steep, soft, sharp, cube, skew = _columns(signals, densities)
+    skewed = densities.coefficients[:, SKEW].any()
 
     def measure(y: Any, z: Any) -> tuple[Any]:
-        term = xp.tanh(y)
-        score = term * skew
-        score += soft
-        score *= term
-        xp.tanh(xp.multiply(y, steep, out=term), out=term)
+        score, term = xp.tanh(y), y * steep
+        score *= score * skew + soft if skewed else soft
+        xp.tanh(term, out=term)
         term *= sharp
         score += term
         xp.multiply(y, y, out=term)

@@ -22,6 +22,8 @@ ALGORITHMS = ("auto", "picard", "parallel", "deflation")
 MOST_SOURCES = 1000
 # FastICA finds the neighbourhood of the solution in this many steps, or has stalled.
 OPENING_STEPS = 40
+# The change in a step that shows it to be there.
+NEAR = 1e-3
 # A sample of this many rows a source is enough for that.
 SAMPLE_PER_SOURCE = 400
 LEAST_SAMPLE = 10_000
@@ -95,10 +97,12 @@ def separate(rows: Array, search: Search, factors: Array | None = None) -> Separ
     contrast, rng = make_contrast(search.fun, search.fun_args), np.random.default_rng(search.seed)
     start = _start(search.start, count, rng)
     size = max(LEAST_SAMPLE, SAMPLE_PER_SOURCE * count)
-    if search.start is None and search.method != "deflation" and length > 3 * size:
+    if sampled := search.start is None and search.method != "deflation" and length > 3 * size:
         start = _opening(rows[np.sort(rng.choice(length, size, replace=False))], factors, start, signals)
     if search.method == "picard":
-        opening = fastica.parallel(signals, start, contrast, 1e-3, min(OPENING_STEPS, search.max_iter))
+        # After a sample's start, one small step on all the rows confirms it.
+        near = 200 * NEAR if sampled else NEAR
+        opening = fastica.parallel(signals, start, contrast, near, min(OPENING_STEPS, search.max_iter))
         run, densities = picard(signals, opening.matrix, search.tol, search.max_iter)
     else:
         run = getattr(fastica, search.method)(signals, start, contrast, search.tol, search.max_iter)
@@ -127,4 +131,4 @@ def _opening(sample: Array, factors: Array | None, start: Array, signals: Signal
         return start  # The sample missed a rare source.
     whitener = vectors / np.sqrt(values) @ vectors.T
     few = Signals(sample @ whitener, signals.place, signals.precision)
-    return fastica.parallel(few, start, make_contrast("logcosh"), 1e-3, OPENING_STEPS).matrix @ whitener
+    return fastica.parallel(few, start, make_contrast("logcosh"), NEAR, OPENING_STEPS).matrix @ whitener

@@ -72,7 +72,9 @@ class _Likelihood:
             if self.iteration >= STEPS_PER_CURVATURE and not (self.history and self.iteration % STEPS_PER_CURVATURE):
                 self.curvature = curvatures(self.signals, point.matrix, self.densities) + point.linear[:, None]
             step = self._direction(point.gradient)
-            point = self._advance(point, step * min(1.0, LONGEST_STEP / np.linalg.norm(step, 2)))
+            if np.vdot(step, step) > LONGEST_STEP**2:
+                step *= min(1.0, LONGEST_STEP / np.linalg.norm(step, 2))
+            point = self._advance(point, step)
 
     def _at(self, matrix: Array) -> _Point:
         products = score_products(self.signals, matrix, self.densities, f"Likelihood step {self.iteration}")

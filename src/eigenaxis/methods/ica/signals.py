@@ -1,6 +1,7 @@
 """Whitened data, held for many passes."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,13 @@ class Signals:
 
         for _ in place.map(fill, self.tasks, "Whitening"):
             pass
+
+    def thinned(self, step: int) -> "Signals":
+        """Every `step`-th tile."""
+        few = copy(self)
+        few.tiles = self.tiles[::step]
+        few.length, few.tasks = sum(tile.shape[1] for tile in few.tiles), spans_of(len(few.tiles), TASK_TILES)
+        return few
 
     def put(self, array: Array) -> Any:
         return self.place.put(array, self.precision)

@@ -1,6 +1,7 @@
 """A kernel with its parameters, fitted to where the points lie."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +17,8 @@ STATIONARY = ("rbf", "laplacian")
 DENSE_SHARE = 1 / 8
 # The anchored polynomial form needs every point this near the centre, relative to the centre's own size.
 NEAR = 1 / 8
+# Past the first, centring tanh cancels three digits. Past the second, sinh of twice as much nears overflow.
+TAIL, LARGEST_ARGUMENT = 4, 340
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class Kernel:
         if not isinstance(rows, np.ndarray):
             filled = np.flatnonzero(np.bincount(rows.indices, minlength=rows.shape[1]) > DENSE_SHARE * rows.shape[0])
         kernel = replace(self, filled=filled)
-        sample, _ = kernel.split(rows[:: rows.shape[0] // 31 + 1])
+        sample, _ = kernel.split(rows[:: rows.shape[0] // (31 if rows.shape[1] < 4096 else 7) + 1])
         kernel = replace(kernel, shift=np.median(sample, axis=0) if sample.size else np.zeros(0))
         with np.errstate(all="ignore"):
             return replace(kernel, anchored=kernel._nearly_constant(rows))
@@ -91,16 +94,29 @@ class Kernel:
         return None if self.name in ("callable", "precomputed") else self.name != "sigmoid"
 
     def _nearly_constant(self, rows: Any) -> bool:
-        if self.name == "sigmoid" or (self.name == "poly" and not 0 < self.level < math.inf):
-            return False
+        if self.name == "sigmoid":
+            return self._on_flat_tanh(max(size + 2 * along for size, along in self._reaches(rows)))
+        unit = self.level if self.name == "poly" else 1.0
+        return 0 < unit < math.inf and all(max(reach) <= NEAR * unit for reach in self._reaches(rows))
+
+    def _reaches(self, rows: Any) -> Iterator[tuple[float, float]]:
+        """For each run of rows, the largest γ·‖x − m‖ in the kernel's own norm, and for a product γ·|m·(x − m)|."""
         for span in spans_of(rows.shape[0], max(1, 2**18 * rows.shape[0] // max(rows.size, 1))):
             dense, rest = self.split(rows[span])
-            reach = self.gamma * row_sizes(dense, rest, 1 if self.name == "laplacian" else 2).max()
-            if self.name == "poly":
-                reach = max(reach, self.gamma * np.abs(dense @ self.shift).max()) / self.level
-            if not reach <= NEAR:
-                return False
-        return True
+            along = 0.0 if self.name in STATIONARY else np.abs(dense @ self.shift).max()
+            yield self.gamma * row_sizes(dense, rest, 1 if self.name == "laplacian" else 2).max(), self.gamma * along
+
+    def _on_flat_tanh(self, reach: float) -> bool:
+        """tanh's argument is within `reach` of the level. It is flat over a short reach, and all along its tails."""
+        level = abs(self.level)
+        if level + reach < LARGEST_ARGUMENT:
+            return bool(reach <= NEAR or level > TAIL)
+        if reach and level - reach > 20:
+            raise InputError(
+                f"The sigmoid kernel is constant on this data, since gamma·x·y + coef0 is near {self.level:.3g} for "
+                "every pair of rows. Centre and scale the data, or lower gamma."
+            )
+        return False
 
     def refuse_nonfinite(self, values: Array) -> None:
         if not np.isfinite(values).all():

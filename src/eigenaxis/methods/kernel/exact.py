@@ -104,7 +104,7 @@ def _room(rows: Any, count: int, whole: bool, place: Place, memory: int | None) 
 
 
 def _centred(thin: Array) -> Array:
-    return thin - thin.mean(axis=0)
+    return thin - np.full(len(thin), 1 / len(thin)) @ thin
 
 
 def _certain(pairs: Eigenpairs, rounding: float) -> Eigenpairs:

@@ -108,7 +108,7 @@ class ComputedMatrix(KernelMatrix):
         self.tiles, self.rows = tiles, rows
         with np.errstate(all="ignore"):
             self.points = [tiles.points(rows[span]) for span in self.spans]
-            sample = tiles.points(rows[:: self.size // SAMPLE + 1])
+            sample = tiles.points(rows[:: max(self.size // SAMPLE + 1, min(self.size // 32, 8))])
             values = self.place.get(tiles.between(sample, sample))
         self.norm = self._norm_from(values)
         values = values - values.mean(axis=0)

@@ -161,9 +161,9 @@ class KernelModel:
 
 def _sized(array: Array, count: int) -> Array:
     """Cut, or padded with zeros, to `count` along the last axis."""
-    if count == array.shape[-1]:
-        return array
-    return np.pad(array[..., :count], [(0, 0)] * (array.ndim - 1) + [(0, max(count - array.shape[-1], 0))])
+    if count <= array.shape[-1]:
+        return array[..., :count]
+    return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, count - array.shape[-1])])
 
 
 def explicit_features(kernel: Kernel, rows: Any) -> Any:

@@ -3,12 +3,12 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from eigenaxis.methods.kernel.definition import NEAR, Kernel, directions, row_sizes
+from eigenaxis.methods.kernel.definition import LARGEST_ARGUMENT, NEAR, Kernel, directions, row_sizes
 from eigenaxis.methods.places import DevicePlace, Place
 from eigenaxis.runtime.arrays import FLOAT64, Array, DType, spans_of
 
@@ -16,6 +16,8 @@ from eigenaxis.runtime.arrays import FLOAT64, Array, DType, spans_of
 LEAST_EXPONENT = -60.0
 # ‖x‖² + ‖y‖² − 2x·y errs by eps·‖x‖². Beyond this γ‖x‖², differences are summed directly.
 EXPANSION_LIMIT = 1e4
+# From this many columns, copying the rows to join h to them costs more than adding h to each tile.
+WIDE = 1024
 
 
 @dataclass
@@ -25,21 +27,25 @@ class Points:
     values: what the kernel's products take, at its place and in its precision.
     rest:   the sparse columns, on the host.
     reach:  how far out the farthest row lies, in the kernel's own units.
+    own:    for a product, the column h of each row's own term.
+    joined: [z, h, 1], where z is `values`, unless the rows are wide.
     """
 
     rows: Any
     values: Any = None
     rest: Any = None
     reach: float = 0.0
+    own: Any = None
+    joined: Any = None
 
     def __len__(self) -> int:
         return int(self.rows.shape[0])
 
     @cached_property
     def swapped(self) -> Any:
-        """[z, 1, h] where `values` is [z, h, 1]. The product of the two forms is z·z' + h + h'."""
-        swapped = self.values * 1
-        swapped[:, -2], swapped[:, -1] = self.values[:, -1], self.values[:, -2]
+        """[z, 1, h]. Its product with `joined` is z·z' + h + h'."""
+        swapped = self.joined * 1
+        swapped[:, -2], swapped[:, -1] = self.joined[:, -1], self.joined[:, -2]
         return swapped
 
 
@@ -78,14 +84,26 @@ class _Products(Tiles):
     """Kernels that are a function of z·z' + h + h', which is a single matrix product."""
 
     def _points(self, rows: Any, dense: Array, rest: Any, factor: float, own: Array, reach: float) -> Points:
-        values = np.ones((len(dense), dense.shape[1] + 2))
-        np.multiply(dense, factor, out=values[:, :-2])
-        values[:, -2] = own
-        return Points(rows, self.place.put(values, self.precision), None if rest is None else rest * factor, reach)
+        put, rest = partial(self.place.put, precision=self.precision), None if rest is None else rest * factor
+        dense *= factor
+        if dense.shape[1] >= WIDE:
+            return Points(rows, put(dense), rest, reach, put(own[:, None]))
+        joined = put(np.column_stack([dense, own, np.ones(len(own))]))
+        return Points(rows, joined[:, :-2], rest, reach, joined[:, -2:-1], joined)
 
     def _multiply(self, left: Points, right: Points, out: Any) -> None:
-        self.xp.matmul(left.swapped, right.values.T, out=out)
+        if left.joined is None:
+            for own in self._terms(left, right, out):
+                out += own
+        else:
+            self.xp.matmul(left.swapped, right.joined.T, out=out)
+            self._add_sparse(left, right, out)
+
+    def _terms(self, left: Points, right: Points, out: Any) -> tuple[Any, Any]:
+        """h as a column and h' as a row, with z·z' in `out`."""
+        self.xp.matmul(left.values, right.values.T, out=out)
         self._add_sparse(left, right, out)
+        return left.own, right.own.T
 
     def _add_sparse(self, left: Points, right: Points, out: Any) -> None:
         if left.rest is not None:
@@ -156,11 +174,16 @@ class Gaussian(_Stationary, _Products):
         self._exponentiate(out, 2 * (left.reach + right.reach))
 
     def rounding_growth(self, points: Points) -> float:
-        return 1 + min(float(-points.values[:, -2].mean()), EXPANSION_LIMIT)
+        return 1 + min(float(-points.own.mean()), EXPANSION_LIMIT)
 
 
 class _InnerProduct(_Products):
     """Functions of γ·x·y + coef0. About the centre m that is level + u + u' + z·z', with u = γ·m·(x − m)."""
+
+    @property
+    def unit(self) -> float:
+        """What the anchored form measures u and z·z' in."""
+        return 1.0
 
     def points(self, rows: Any) -> Points:
         kernel = self.kernel
@@ -168,17 +191,37 @@ class _InnerProduct(_Products):
         along = kernel.gamma * (dense @ kernel.shift)
         if not kernel.anchored:
             return self._points(rows, dense, rest, math.sqrt(kernel.gamma), along + kernel.level / 2, 0.0)
-        reach = max(kernel.gamma * row_sizes(dense, rest, 2).max(), np.abs(along).max()) / kernel.level
-        return self._points(rows, dense, rest, math.sqrt(kernel.gamma / kernel.level), along / kernel.level, reach)
+        reach = max(kernel.gamma * row_sizes(dense, rest, 2).max(), np.abs(along).max()) / self.unit
+        return self._points(rows, dense, rest, math.sqrt(kernel.gamma / self.unit), along / self.unit, reach)
 
 
 class Sigmoid(_InnerProduct):
     def fill(self, left: Points, right: Points, out: Any) -> None:
+        if self.kernel.anchored:
+            return self._fill_anchored(left, right, out)
         self._multiply(left, right, out)
         self.xp.tanh(out, out=out)
 
+    def _fill_anchored(self, left: Points, right: Points, out: Any) -> None:
+        """k(x, y) − k(x, m) − k(m, y) + k(m, m), from tanh a − tanh b = sinh(a − b) / (cosh a·cosh b)."""
+        xp, level, (u, w) = self.xp, self.kernel.level, self._terms(left, right, out)
+        both, centre = level + u + w, math.cosh(level)
+        own, other = xp.sinh(u) / xp.cosh(level + u), xp.sinh(w) / xp.cosh(level + w) / centre
+        values = (xp.sinh(out) / xp.cosh(both + out) - own * other * xp.sinh(both + level)) / xp.cosh(both)
+        # For a new point far from the fitted ones that overflows, and nothing cancels.
+        if not (near := xp.isfinite(values) & (abs(u) + abs(out) < LARGEST_ARGUMENT)).all():
+            values = xp.where(near, values, xp.tanh(both + out) - xp.tanh(level + u) - other)
+        out[...] = values
+
+    def rounding_growth(self, points: Points) -> float:
+        return 1 + 2 * abs(self.kernel.level) * self.kernel.anchored
+
 
 class Polynomial(_InnerProduct):
+    @property
+    def unit(self) -> float:
+        return self.kernel.level
+
     def fill(self, left: Points, right: Points, out: Any) -> None:
         if self.kernel.anchored:
             return self._fill_anchored(left, right, out)
@@ -192,9 +235,7 @@ class Polynomial(_InnerProduct):
         So with (1 + u)^d = 1 + p and (1 + w)^d = 1 + q, the value is pq + (1 + p)(1 + q)((1 + r)^d − 1).
         """
         xp, degree = self.xp, self.kernel.degree
-        u, w = left.values[:, -2:-1], right.values[:, -2:-1].T
-        xp.matmul(left.values[:, :-2], right.values[:, :-2].T, out=out)
-        self._add_sparse(left, right, out)
+        u, w = self._terms(left, right, out)
         if max(left.reach, right.reach) > 2 * NEAR:  # A new point far from the fitted ones: nothing cancels.
             out[...] = (1 + u + w + out) ** degree - (1 + u) ** degree - (1 + w) ** degree + 1
         else:
