@@ -1,5 +1,6 @@
 """Workbooks, Parquet, arrays, data frames and standard input."""
 
+import contextlib
 import datetime
 import gzip
 
@@ -158,3 +159,20 @@ def test_standard_input(cli, tmp_path):
     cli("table", "-", "-o", tmp_path, "--no-report", input=gzip.compress(text().encode()))
     assert ea.load(tmp_path / "model.npz").mean == pytest.approx(VALUES.mean(axis=0))
     assert "Standard input (-) is empty" in cli("table", "-", "-o", tmp_path, input=b"", status=2)
+
+
+def test_zero_bytes_in_matrix_market_are_refused(saved):
+    with pytest.raises(ea.InputError, match="line 4 holds a zero byte"):
+        ea.table.pca(saved("%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 1\n2 2 1\0\0\0\n"))
+
+
+def test_cut_zstandard_is_refused(saved):
+    with pytest.raises(ea.InputError, match="cut short"):
+        ea.table.pca(saved(pa.compress(text().encode(), "zstd", asbytes=True)[:-20]))
+
+
+def test_a_damaged_workbook_gives_its_result_or_a_message(tmp_path, saved):
+    content = workbook(tmp_path / "t.xlsx", Data=SHEET).read_bytes()
+    for start in range(30, len(content), 97):
+        with contextlib.suppress(ea.InputError):
+            assert_is_pca_of(ea.table.pca(saved(content[:start] + b"\xff" * 8 + content[start + 8 :])), X)

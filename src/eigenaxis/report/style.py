@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, then Tol's, all of which stay apart under the common kinds of colour blindness.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288", "#999933", "#882255", "#222222")
-BLUE, ORANGE, GREEN, PINK, SKY, RED = PALETTE[:6]
+BLUE, ORANGE, GREEN, RED = *PALETTE[:3], PALETTE[5]
 GREY, INK = "#A6A6A6", "#333333"
 SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
 MARKERS = ("o", "^", "s", "D", "v", "P", "X")

@@ -58,7 +58,10 @@ def read_matrix_market(path: Path, name: str) -> Any:
             )
         with decompressed(path, name) as stream:
             content = stream.read()
-        # SciPy's parser can crash on a last line that is cut short.
+        # SciPy's parser can crash on a zero byte, and on a last line that is cut short.
+        if (zero := content.find(b"\0")) >= 0:
+            line = content.count(b"\n", 0, zero) + 1
+            raise ValueError(f"line {line} holds a zero byte")
         return mmread(io.BytesIO(content + b"\n"), spmatrix=False)
     except InputError:
         raise

@@ -159,7 +159,8 @@ class _Delimited:
             for row in reader:
                 if whole and reader.line_num > start and any(map(self._swallows_rows, row)):
                     raise csv.Error("a quote is never closed")
-                yield start, list(map(str.strip, row))
+                if row or not whole:
+                    yield start, list(map(str.strip, row))
                 start = reader.line_num + 1
         except csv.Error as error:
             raise InputError(

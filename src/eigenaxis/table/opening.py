@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from eigenaxis.errors import InputError
 from eigenaxis.table.arrays import Numbers, numbers_from, read_matrix_market, read_npy
@@ -30,7 +29,7 @@ def opened(given: Any, reading: Reading, memory: int | None) -> Iterator[Source 
         name = "The data"
         if isinstance(given, str | Path) or hasattr(given, "__fspath__") or hasattr(given, "read"):
             path, name = _as_file(given, stack)
-            found = _read_file(path, name, reading, memory, stack)
+            found = _read_file(path, name, reading, memory)
         if isinstance(found, np.ndarray) and found.dtype.names:
             found = {column: found[column] for column in found.dtype.names}
         if isinstance(found, dict) or hasattr(type(found), "columns"):
@@ -58,21 +57,15 @@ def _as_file(given: Any, stack: ExitStack) -> tuple[Path, str]:
     return path if path.is_file() else _copied(file, stack), str(given)
 
 
-def _scratch(stack: ExitStack) -> Path:
-    return (
-        Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="eigenaxis-", ignore_cleanup_errors=True)))
-        / "table"
-    )
-
-
 def _copied(stream: Any, stack: ExitStack) -> Path:
-    path = _scratch(stack)
+    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="eigenaxis-", ignore_cleanup_errors=True))
+    path = Path(folder) / "table"
     with path.open("w", encoding="utf-8", newline="") if isinstance(stream.read(0), str) else path.open("wb") as file:
         shutil.copyfileobj(stream, file)
     return path
 
 
-def _read_file(path: Path, name: str, reading: Reading, memory: int | None, stack: ExitStack) -> Any:
+def _read_file(path: Path, name: str, reading: Reading, memory: int | None) -> Any:
     with path.open("rb") as file:
         start = file.read(8)
     if start.startswith(b"\xd0\xcf\x11\xe0") or (start.startswith(b"PK") and _is_workbook(path)):
@@ -87,8 +80,6 @@ def _read_file(path: Path, name: str, reading: Reading, memory: int | None, stac
         return arrow_source(path, name, reading)
     if start.startswith(b"\x93NUMPY"):
         return read_npy(path, name)
-    if start.startswith(b"\x28\xb5\x2f\xfd"):
-        path = _from_zstandard(path, name, stack)
     with decompressed(path, name) as stream:
         start = stream.read(14)
     if start.lower() == b"%%matrixmarket":
@@ -100,15 +91,5 @@ def _is_workbook(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return any(member.startswith("xl/") or member == "content.xml" for member in archive.namelist())
-    except zipfile.BadZipFile:
+    except (zipfile.BadZipFile, NotImplementedError, UnicodeError):
         return False  # Opening it as an archive gives the message.
-
-
-def _from_zstandard(path: Path, name: str, stack: ExitStack) -> Path:
-    """Python reads this format only from 3.14, so Polars unpacks it."""
-    target = _scratch(stack)
-    try:
-        pl.scan_lines(path.absolute(), glob=False).sink_csv(target, include_header=False, quote_style="never")
-    except (pl.exceptions.PolarsError, OSError) as error:
-        raise InputError(f"{name} cannot be unpacked ({error}). Unpack it with zstd -d first.") from error
-    return target

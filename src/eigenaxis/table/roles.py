@@ -146,16 +146,17 @@ def _kind_of_whole_numbers(column: pl.Series, name: str, values: Array) -> str |
         return IDENTIFIER
     if _QUANTITY.fullmatch(name) and "date" not in name:
         return None
-    if (
-        1.9e7 < values.min(initial=np.inf) < values.max(initial=0)
-        and column.cast(pl.String).str.contains(_COMPACT_DATE).all()
-    ):
+    if values.min(initial=np.inf) > 1.9e7 and column.n_unique() > 1 and _all_match(column, _COMPACT_DATE):
         return DATE
     for pattern, (low, high) in _CALENDAR.items():
         if pattern.fullmatch(name) and ((values >= low) & (values <= high)).all():
             return DATE
     if column.dtype == pl.String and column.str.contains(r"^0\d+$").any() and column.str.len_bytes().n_unique() == 1:
         return IDENTIFIER  # Codes padded with zeros to one length.
-    if np.abs(values).max(initial=0) > 2**53 and column.cast(pl.String).str.contains(r"^\s*\d{16,20}\s*$").all():
+    if np.abs(values).max(initial=0) > 2**53 and _all_match(column, r"^\s*\d{16,20}\s*$"):
         return IDENTIFIER  # As floats, these would lose their last digits.
     return None
+
+
+def _all_match(column: pl.Series, pattern: str) -> bool:
+    return bool(column.cast(pl.String).str.contains(pattern).all())

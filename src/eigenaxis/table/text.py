@@ -19,7 +19,20 @@ from eigenaxis.runtime.text import encoding_of
 HEAD_BYTES = 2**22
 LONGEST_LINE = 2**25
 _LONGEST_QUOTE = 1000
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+
+
+def _zstandard(file: IO[bytes]) -> IO[bytes]:
+    from pyarrow import CompressedInputStream
+
+    return io.BufferedReader(CompressedInputStream(file, "zstd"))
+
+
+_OPENERS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": _zstandard,
+}
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from eigenaxis.table.source import Reading, Source
 
 MOST_BYTES = 2 * 10**9
 _SIDE_BY_SIDE_BYTES = 10**8
+_DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, UnicodeError)
 
 
 def workbook_source(path: Path, name: str, reading: Reading) -> Source:
@@ -29,8 +31,11 @@ def workbook_source(path: Path, name: str, reading: Reading) -> Source:
         book = fastexcel.read_excel(content := path.read_bytes())
         sheet = _named_sheet(book, name, reading.sheet) if reading.sheet is not None else _sheet_with_table(book, name)
         grid, decimal = _grid(content, sheet, reading.decimal)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
-        cause = str(error).splitlines()[0]
+    except BaseException as error:
+        # A damaged file can make the Rust library panic, and the class of that error cannot be imported.
+        if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
+            raise
+        cause = str(error).partition("\n")[0]
         raise InputError(
             f"{name} is not a workbook that can be read ({cause}). Save it again as xlsx or CSV."
         ) from error
