@@ -165,7 +165,9 @@ def test_a_huge_store_that_was_never_filled_is_refused(tmp_path, cli):
     import dask.array
 
     empty = xr.DataArray(dask.array.zeros((20000, 1000, 1000), chunks=(5000, -1, -1)), dims=("time", "lat", "lon"))
-    empty.to_dataset(name="t").to_zarr(tmp_path / "empty.zarr", compute=False, encoding={"t": {"chunks": (1, 50, 50)}})
+    empty.to_dataset(name="t").to_zarr(
+        tmp_path / "empty.zarr", compute=False, consolidated=False, encoding={"t": {"chunks": (1, 50, 50)}}
+    )
     assert "never filled" in cli("climate", tmp_path / "empty.zarr", "-o", tmp_path / "out", status=2)
 
 

@@ -223,3 +223,8 @@ def test_lists_of_modes(ranges, noise):
         assert min(mode_numbers(noise)) >= 1
     except ea.InputError as error:
         assert "--filter" in str(error)
+
+
+def test_a_runs_name_is_escaped_once_in_a_figure(protein, files, tmp_path):
+    fit = ea.dynamics.pca(files[0], protein.write(tmp_path / "a$b.dcd"), 2)
+    assert fit.plot.projections().lines[0].get_label().strip() == r"a\$b.dcd"

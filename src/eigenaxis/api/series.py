@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from eigenaxis.errors import ConvergenceError
 from eigenaxis.matrices.view import View
 from eigenaxis.methods.counts import NOISE_METHODS
 from eigenaxis.model.decomposition import Spectrum
-from eigenaxis.runtime.arrays import FLOAT32, Array
+from eigenaxis.runtime.arrays import Array
 
 if TYPE_CHECKING:
     from eigenaxis.api.fit import Fit
@@ -44,8 +45,8 @@ def series_count(n_components: Any, fitted: int = 1, rank: int | None = None) ->
     def rule(spectrum: Spectrum, view: View, axes: Callable[[int], Array]) -> int | None:
         evidence = Evidence.of_view(_bounded(less_fitted(spectrum, fitted), rank), view, axes)
         verdict = judge_series(evidence, n_components, ALPHA)
-        if view.affine.precision == FLOAT32 and (spectrum.shares[verdict.count :][:1] < 10 * evidence.floor).any():
-            raise ConvergenceError("The noise is below the rounding of float32.")
+        if not spectrum.exact and (spectrum.shares[verdict.count :][:1] < 10 * evidence.floor).any():
+            raise ConvergenceError("The noise is below the rounding of this solver.")
         return verdict.count if verdict.settled or len(spectrum.shares) >= spectrum.rank else None
 
     return rule
@@ -53,6 +54,7 @@ def series_count(n_components: Any, fitted: int = 1, rank: int | None = None) ->
 
 def series_significance(fit: "Fit", method: str | None, alpha: float, rank: int | None = None) -> "Significance":
     """The count, the thresholds, the p-values and the bulk, all for noise as persistent as the fit's."""
+    from eigenaxis.api.above_noise import row_noise
     from eigenaxis.significance import marchenko_pastur_law
     from eigenaxis.significance.evidence import Evidence
     from eigenaxis.significance.patterson import TracyWidomTable
@@ -61,7 +63,7 @@ def series_significance(fit: "Fit", method: str | None, alpha: float, rank: int 
 
     matrix, asked = fitted_matrix(fit, "The test of significance"), fit.settings.get("n_components")
     method = method or (asked if asked in NOISE_METHODS else "auto")
-    evidence = Evidence.of_model(fit.model, lambda: (matrix, fit.model.map_for(matrix)))
+    evidence = Evidence.of_model(fit.model, lambda: (matrix, fit.model.map_for(matrix)), rows=partial(row_noise, fit))
     evidence = replace(evidence, spectrum=_bounded(evidence.spectrum, rank))
     with np.errstate(all="ignore"):
         verdict = judge_series(evidence, method, alpha)

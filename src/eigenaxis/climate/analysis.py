@@ -27,6 +27,7 @@ from eigenaxis.climate.variables import BYTES_PER_CELL, Variable, gather, too_ma
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import COLUMNS
 from eigenaxis.matrices.inputs import Size
+from eigenaxis.methods.interpretation import ratio
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import available_memory, parse_size
 
@@ -201,6 +202,6 @@ def _regression(fit: Fit, scores: Array) -> Array:
     assert matrix is not None
     if not model.n_components:
         return model.loadings
-    indices = scores / np.where(model.deviations > 0, model.deviations * (len(scores) - 1), np.inf)
+    indices = ratio(scores, model.deviations * (len(scores) - 1))
     product = matrix.times(COLUMNS, replace(model.affine, scale=None), indices, "Regression")
     return (product if model.affine.unit is None else product / model.affine.unit[:, None]).astype(model.dtype)

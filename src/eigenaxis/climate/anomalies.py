@@ -142,12 +142,12 @@ class AnomalyMatrix(Matrix):
     `moments`, where the survey found them, spare a pass.
     """
 
-    def __init__(self, parts: Sequence[Part], moments: Moments | None = None, axis: int | None = None) -> None:
+    def __init__(self, parts: Sequence[Part], moments: Moments | None = None) -> None:
         self.parts, self.known = parts, moments
         self.shape = (len(parts[0].steps), sum(len(part.cells) for part in parts))
         # The stricter contract holds only if every field was stored precisely enough for it.
         self.dtype = min((part.table.dtype for part in parts), key=lambda dtype: dtype.itemsize)
-        self.axis = axis if axis is not None else ROWS if self.shape[0] >= self.shape[1] else COLUMNS
+        self.axis = ROWS if self.shape[0] >= self.shape[1] else COLUMNS
 
     def native_block(self, span: slice) -> Block:
         return self._slab(self.axis, span)

@@ -9,6 +9,7 @@ import numpy as np
 from eigenaxis.climate.field import Field, together, with_columns
 from eigenaxis.climate.times import Times
 from eigenaxis.errors import InputError
+from eigenaxis.methods.interpretation import ratio
 from eigenaxis.runtime.arrays import Array, column_norms, spans_of
 from eigenaxis.runtime.extras import require
 
@@ -97,7 +98,7 @@ class Modes:
     def standardised(self, scores: Array) -> Array:
         """The indices for some scores, which may lack the last modes."""
         count = scores.shape[1]
-        return self._turned(_over(scores - self.fit.index_origin[:count], self.fit.model.deviations[:count])).astype(
+        return self._turned(ratio(scores - self.fit.index_origin[:count], self.fit.model.deviations[:count])).astype(
             scores.dtype
         )
 
@@ -115,7 +116,7 @@ class Modes:
     def rebuild(self, scores: Array, times: Times | None, modes: Any, anomalies: bool) -> Any:
         assert times is not None
         fit = self.fit
-        series = self._turned(_over(scores, fit.model.deviations[: scores.shape[1]]))
+        series = self._turned(ratio(scores, fit.model.deviations[: scores.shape[1]]))
         chosen = _chosen(modes, series.shape[1])
         series, regression = series[:, chosen], self.columns("regression")[:, chosen]
         terms, arrays = fit.design.terms(times), []
@@ -153,10 +154,6 @@ def _on_grid(field: Field, leading: str | None, values: Array, described: str, p
     if (mapping := field.attrs.get("grid_mapping", "")) in field.grid.coordinates:
         attrs["grid_mapping"] = mapping
     return field.grid.array(leading, values, field.name, attrs)
-
-
-def _over(scores: Array, deviations: Array) -> Array:
-    return scores / np.where(deviations > 0, deviations, np.inf)
 
 
 def _chosen(modes: Any, count: int) -> Array:

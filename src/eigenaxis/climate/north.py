@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from eigenaxis.climate.times import Times
+from eigenaxis.methods.interpretation import ratio
 from eigenaxis.runtime.arrays import Array
 
 
@@ -18,7 +19,7 @@ def effective_sizes(scores: Array, times: Times) -> Array:
     scores = scores / np.maximum(np.abs(scores).max(axis=0), 1e-300, dtype=np.float64)
     adjacent = ~(np.diff(times.years) * 365.25 > 1.5 * times.step)
     squares = np.einsum("ij,ij->j", scores, scores)
-    lagged = np.einsum("ij,ij->j", scores[:-1][adjacent], scores[1:][adjacent]) / np.where(squares > 0, squares, 1)
+    lagged = ratio(np.einsum("ij,ij->j", scores[:-1][adjacent], scores[1:][adjacent]), squares)
     return np.maximum(len(scores) * (1 - lagged**2) / (1 + lagged**2), 2)
 
 

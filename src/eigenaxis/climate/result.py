@@ -21,6 +21,7 @@ from eigenaxis.climate.times import Times
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.inputs import Size
 from eigenaxis.matrices.matrix import Matrix
+from eigenaxis.methods.interpretation import ratio
 from eigenaxis.methods.rotation import rotate_loadings
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.files import PathLike
@@ -165,9 +166,7 @@ class EofFit(Fit):
         if not is_gridded(Y):
             return super().transform(Y, whiten, missing=missing, memory=memory)
         scores = self.project(Y, memory=memory).scores
-        return (
-            (scores / np.where(self.variance > 0, self.model.deviations, 1)).astype(scores.dtype) if whiten else scores
-        )
+        return ratio(scores, self.model.deviations).astype(scores.dtype) if whiten else scores
 
     def matrix_of(self, data: Any) -> Matrix:
         return new_steps(self, [data], None).matrix if is_gridded(data) else super().matrix_of(data)

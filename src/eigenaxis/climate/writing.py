@@ -8,7 +8,7 @@ import numpy as np
 
 from eigenaxis import __version__
 from eigenaxis.api.labels import component_names
-from eigenaxis.climate.modes import MAP_NAMES, Modes
+from eigenaxis.climate.modes import MAP_NAMES, Modes, mode_numbers
 from eigenaxis.climate.opening import NETCDF_LOCK
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.extras import require
@@ -57,9 +57,9 @@ def _mode_variables(modes: Modes) -> dict[str, Any]:
         "variance": {"long_name": "variance of the weighted anomalies in the mode", **_variance_units(modes.fit)},
         "variance_ratio": {"long_name": "share of the total variance", "units": "1"},
     }
-    numbers = {"mode": np.arange(1, len(modes) + 1, dtype=np.int32)}
+    numbers = {"mode": mode_numbers(len(modes))}
     return variables | {
-        name: xarray.DataArray(getattr(modes, name), numbers, attrs=attrs) for name, attrs in described.items()
+        name: xarray.DataArray(getattr(modes, name), numbers, "mode", attrs=attrs) for name, attrs in described.items()
     }
 
 

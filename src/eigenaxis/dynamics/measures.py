@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from eigenaxis.methods.interpretation import ratio
 from eigenaxis.runtime.arrays import Array
 
 
@@ -12,7 +13,7 @@ def cosine_content(scores: Array) -> Array:
     phases = np.linspace(0, np.pi, frames)
     products = np.array([np.cos((mode + 1) * phases) @ centred[:, mode] for mode in range(count)])
     squares = frames * np.einsum("ij,ij->j", centred, centred)
-    return np.divide(2 * products**2, squares, out=np.zeros(count), where=squares > 0)
+    return ratio(2 * products**2, squares)
 
 
 def collectivity(squares: Array) -> Array:

@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 
 from eigenaxis.dynamics.atoms import Atoms
 from eigenaxis.dynamics.timeline import Timeline
-from eigenaxis.report.page import as_text
 from eigenaxis.report.plots import Plots
 from eigenaxis.report.style import DIVERGING, INK, PALETTE, SEQUENTIAL, axes_or_new, short_text
 from eigenaxis.runtime.arrays import Array
@@ -59,7 +58,7 @@ def draw_course(ax: Axes, fit: Any, scores: Any, timeline: Timeline, mode: int) 
         values = np.asarray(scores[span, mode - 1])
         shown = _extremes(values)
         style: dict[str, Any] = {"color": PALETTE[number % len(PALETTE)], "marker": "o" if len(values) < 30 else ""}
-        ax.plot(clock[span][shown], values[shown], lw=1, ms=3, label=" " + as_text(short_text(name)), **style)
+        ax.plot(clock[span][shown], values[shown], lw=1, ms=3, label=" " + short_text(name), **style)
     if 1 < len(timeline.run_names) <= len(PALETTE) and mode == 1:
         ax.legend(frameon=False, fontsize="small")
     ax.set(xlabel="Frame" if timeline.times is None else "Time (ps)", ylabel=_score_label(fit, mode))

@@ -65,8 +65,8 @@ class XtcRun(Run):
             with np.errstate(all="ignore"):
                 self.bounds = (ends + 1e-6 * np.abs(ends) * [[-1], [1]]) / headers["precision"][:, None, None]
             extent = headers["high"].astype(np.int64) - headers["low"]
-            self.sound &= ((extent >= 0) & (extent < 2**31 - 1)).all(axis=1) & (headers["precision"] > 0)
-            self.sound &= (headers["small"] >= 9) & (headers["small"] < 73)
+            self.sound &= ((extent >= 0) & (extent < 2**31 - 1)).all(axis=1) & (headers["precision"] >= 1)
+            self.sound &= (headers["small"] >= 9) & (headers["small"] < 73) & (headers["precision"] <= 1e9)
             self.packing = np.column_stack([headers["bytes"], headers["small"], extent + 1])
         with np.errstate(invalid="ignore"):
             self.times, self.boxes = headers["time"].astype(float), headers["box"].astype(float) * ANGSTROM_PER_NM

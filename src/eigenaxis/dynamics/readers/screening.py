@@ -1,12 +1,13 @@
 """A quick look at a file before MDAnalysis parses it, since its parsers trust every line's length and every count."""
 
+import bz2
 import os
 import re
 from pathlib import Path
 from typing import Any
 
 from eigenaxis.errors import InputError
-from eigenaxis.runtime.extras import require
+from eigenaxis.runtime.streams import open_bytes
 
 TEXT_SUFFIXES = {
     ".pdb", ".ent", ".gro", ".psf", ".prmtop", ".parm7", ".top", ".itp", ".pdbqt", ".pqr", ".mol2", ".xyz", ".crd",
@@ -32,7 +33,7 @@ def screen(path: str) -> None:
         raise InputError(f"{path} has over 4 GB, which is too large for a TPR file. Check that it is the topology.")
     if suffix not in TEXT_SUFFIXES:
         return
-    with require("MDAnalysis.lib.util", "dynamics").openany(path, "rb") as file:
+    with bz2.open(path) if path.lower().endswith(".bz2") else open_bytes(Path(path)) as file:
         head = piece = file.read(PIECE_BYTES)
         size = 0
         while piece:
