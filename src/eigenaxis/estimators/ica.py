@@ -161,7 +161,7 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.n_iter_, self.converged_ = found.iterations, found.converged
         self.near_gaussian_, self.identified_ = found.near_gaussian, found.identified
         self._warn()
-        return lambda: as_matrix(scores).rotate(scores, rotation)
+        return lambda: as_matrix(scores).project(Affine(float_type(scores.dtype)), rotation)[0]
 
     def _search(self, X: Any) -> Search:
         check_number("n_components", self.n_components, 1, whole=True, optional=True)

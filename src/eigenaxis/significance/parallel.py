@@ -28,7 +28,7 @@ def parallel_analysis(evidence: Evidence, alpha: float) -> Verdict:
     matrix, affine = evidence.data()
     count = len(evidence.spectrum.shares)
     needed = (1 + thread_count()) * (math.prod(matrix.shape) + 3 * min(matrix.shape) ** 2) * affine.precision.itemsize
-    require_room(matrix, needed, "Parallel analysis", "Use the default test, which reads no data")
+    require_room(matrix, needed, "Parallel analysis", "Use the default test, which reads little")
     columns = analysed_array(matrix, replace(affine, rows=None), COLUMNS)
     roots = affine.factors(ROWS)
     if roots is not None:

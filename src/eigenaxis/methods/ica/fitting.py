@@ -97,13 +97,14 @@ def separate(rows: Array, search: Search, factors: Array | None = None) -> Separ
     contrast, rng = make_contrast(search.fun, search.fun_args), np.random.default_rng(search.seed)
     start = _start(search.start, count, rng)
     size = max(LEAST_SAMPLE, SAMPLE_PER_SOURCE * count)
-    if sampled := search.start is None and search.method != "deflation" and length > 3 * size:
-        start = _opening(rows[np.sort(rng.choice(length, size, replace=False))], factors, start, signals)
+    sampled = None
+    if search.start is None and search.method != "deflation" and length > 3 * size:
+        sampled = _opening(rows[np.sort(rng.choice(length, size, replace=False))], factors, start, signals)
+    start = start if sampled is None else sampled
     if search.method == "picard":
-        # After a sample's start, one small step on all the rows confirms it.
-        near = 200 * NEAR if sampled else NEAR
-        opening = fastica.parallel(signals, start, contrast, near, min(OPENING_STEPS, search.max_iter))
-        run, densities = picard(signals, opening.matrix, search.tol, search.max_iter)
+        if sampled is None:
+            start = fastica.parallel(signals, start, contrast, NEAR, min(OPENING_STEPS, search.max_iter)).matrix
+        run, densities = picard(signals, start, search.tol, search.max_iter)
     else:
         run = getattr(fastica, search.method)(signals, start, contrast, search.tol, search.max_iter)
         densities = fit_densities(signals, run.matrix)
@@ -122,13 +123,14 @@ def _start(given: Any, count: int, rng: np.random.Generator) -> Array:
     return start
 
 
-def _opening(sample: Array, factors: Array | None, start: Array, signals: Signals) -> Array:
+def _opening(sample: Array, factors: Array | None, start: Array, signals: Signals) -> Array | None:
     """A start from some of the rows. FastICA needs them exactly white, so they are whitened again."""
     sample = sample * (np.ones(len(start)) if factors is None else factors)
     sample -= sample.mean(axis=0)
     values, vectors = np.linalg.eigh(sample.T @ sample / len(sample))
-    if not values[0] > 1e-6 * values[-1]:
-        return start  # The sample missed a rare source.
+    if not values[0] > values[-1] / 2:
+        return None  # The sample misses a rare source, or has too much of it.
     whitener = vectors / np.sqrt(values) @ vectors.T
     few = Signals(sample @ whitener, signals.place, signals.precision)
-    return fastica.parallel(few, start, make_contrast("logcosh"), NEAR, OPENING_STEPS).matrix @ whitener
+    found = fastica.parallel(few, start, make_contrast("logcosh"), NEAR, OPENING_STEPS)
+    return fastica.nearest_orthogonal(found.matrix @ whitener)
