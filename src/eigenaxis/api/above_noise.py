@@ -39,7 +39,7 @@ def row_noise(fit: "Fit") -> list[Array]:
     """Measured once and kept. Where the data is gone or has changed since the fit, the rows count as alike."""
     model, matrix = fit.model, fit.matrix
     if fit.row_noise is None and matrix is not None:
-        fit.row_noise, count = [], min(FIRST_AXES, np.count_nonzero(model.singular_values))
+        fit.row_noise, count = [], min(FIRST_AXES, int(np.count_nonzero(model.singular_values)))
         with suppress(InputError, OSError, ValueError), np.errstate(all="ignore"):
             rows, squares = sample_rows(matrix, _weighted_map(fit, matrix), model.axes[:, :count])
             squares /= (model.gain * model.total_norm) ** 2

@@ -47,7 +47,7 @@ class GapReader:
         short, rank = np.hstack([first.factors[self.short], second.factors[self.short]]), first.factors[0].shape[1]
         if self.short == ROWS and self.weights is not None:
             short *= np.sqrt(self.weights)[:, None]
-        mix, total = np.linalg.qr(short, mode="r").T, 0.0
+        mix, total = np.asarray(np.linalg.qr(short, mode="r")).T, 0.0
         for span in spans_of(self.matrix.shape[self.long], 2048):
             difference = first.factors[self.long][span] @ mix[:rank] - second.factors[self.long][span] @ mix[rank:]
             total += float(np.vdot(difference, self.weighted(self.long, difference, span)))
