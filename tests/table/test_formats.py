@@ -71,8 +71,10 @@ def test_columnar_files_whatever_their_name(tmp_path, write):
         ea.table.pca(path)
 
 
-def test_parquet_beyond_the_budget_streams(tmp_path):
-    pl.concat([pl.DataFrame(COLUMNS)] * 300).write_parquet(tmp_path / "t.parquet")
+@pytest.mark.parametrize("group", [100, 2500, 10_000])
+def test_parquet_beyond_the_budget_streams(tmp_path, group):
+    frame = pl.concat([pl.DataFrame(COLUMNS)] * 300).cast({"city": pl.Categorical})
+    frame.write_parquet(tmp_path / "t.parquet", row_group_size=group)
     fit = ea.table.pca(tmp_path / "t.parquet", memory="200kB")
     assert_is_pca_of(fit, np.tile(X, (300, 1)))
     assert (fit.matrix.nbytes, list(fit.variables["city"])) == (0, CITIES * 300)

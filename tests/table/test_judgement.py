@@ -72,6 +72,15 @@ def test_totals_of_many_chunks(saved, monkeypatch, name, how):
     assert_is_pca_of(ea.table.pca(saved(text(table))), X)
 
 
+def test_subtotals_are_skipped(saved):
+    def total(name, part):
+        return [name, *map(str, part.sum(axis=0).round(2)), ""]
+
+    table = [HEADER, *BODY[:9], total("North Total", VALUES[:9]), *BODY[9:], total("Subtotal", VALUES[9:])]
+    table[3] = ["Total protein", *table[3][1:]]
+    assert_is_pca_of(ea.table.pca(saved(text([*table, total("Grand Total", VALUES)]))), VALUES)
+
+
 def test_doses_as_names(saved):
     doses = ["0", "0.5", "2", "10"]
     fit = ea.table.pca(saved(text([["gene", *doses], *(row[:5] for row in BODY)])))

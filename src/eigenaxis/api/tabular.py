@@ -13,7 +13,7 @@ from eigenaxis.matrices.disk.pages import drop_pages
 from eigenaxis.runtime.arrays import spans_of
 from eigenaxis.runtime.progress import track
 
-SLAB_CELLS = 2**21
+SLAB_CELLS = 2**19
 
 
 def write_table(path: Path, label_name: str, labels: Any, names: Sequence[str], values: Any) -> None:

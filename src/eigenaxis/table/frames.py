@@ -39,18 +39,13 @@ def parquet_source(path: Path, name: str, reading: Reading, memory: int | None) 
     query = pl.scan_parquet(path.absolute(), glob=False)
     with _reading(name):
         header, rows = query.collect_schema().names(), query.select(pl.len()).collect().item()
-    if 32 * rows * len(header) < budget(memory):
+    if 32 * rows * len(header) < (most := budget(memory)):
         return _query_source(query, name, reading)
+    from eigenaxis.table.parquet import first_rows, slices
 
-    def slices(size: int) -> Iterator[Any]:
-        # Polars is faster, but decodes several whole row groups at once, and one may be the whole file.
-        from pyarrow.parquet import ParquetFile
-
-        with ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:
-            size = max(1, min(size, budget(memory) // (64 * len(header))))
-            yield from map(pl.from_arrow, file.iter_batches(size, use_threads=False))
-
-    return _source(name, header, rows, lambda count: next(slices(count)), slices, reading)
+    return _source(
+        name, header, rows, partial(first_rows, path, budget=most), partial(slices, path, budget=most), reading
+    )
 
 
 def _query_source(query: pl.LazyFrame, name: str, reading: Reading) -> Source:

@@ -22,6 +22,7 @@ class Rows:
         small = not memory and expected * self.line_bytes < 2**24
         self.memory = memory
         self.array = np.empty((expected + 16 if small else min(expected + expected // 8, self._most()), width), dtype)
+        self.spills = not small and expected > 2 * self._most()
         self.file: IO[bytes] | None = None
 
     def _most(self) -> int:
@@ -29,8 +30,8 @@ class Rows:
 
     def append(self, values: Array) -> None:
         end = self.count + len(values)
-        if self.file is None and end > len(self.array):
-            if end <= (most := self._most()):
+        if self.file is None and (self.spills or end > len(self.array)):
+            if not self.spills and end <= (most := self._most()):
                 self.array.resize((min(end + end // 2, most), self.width), refcheck=False)
             else:
                 self.file = tempfile.TemporaryFile(prefix="eigenaxis-")  # noqa: SIM115  The map outlives this object.

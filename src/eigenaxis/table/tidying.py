@@ -1,4 +1,4 @@
-"""Rows that are no data: blank ones, comments, and the notes and totals below a table."""
+"""Rows that are no data: blank ones, comments, totals, and the notes below a table."""
 
 import re
 
@@ -29,10 +29,12 @@ def lone_rows(frame: pl.DataFrame) -> Array:
 
 
 def tidied(batch: Batch, spelling: Spelling, last: bool) -> Batch:
-    """A batch without its blank rows, comments and, at the end of the table, its notes and totals."""
+    """A batch without its blank rows, comments and subtotals and, at the end of the table, its notes and totals."""
     frame, first = batch.frame, batch.frame.to_series(0)
     lone = lone_rows(frame)
     unwanted = lone & _empty(first) if lone.any() else lone.copy()
+    subtotals = _subtotals(frame, spelling) if first.dtype == pl.String else []
+    unwanted[subtotals] = True
     notes, totals = [], []
     for row in map(int, np.flatnonzero(~unwanted)[::-1][:_LAST_ROWS] if last else []):
         if lone[row] and frame.width > 1 and first.dtype == pl.String and spelling.read(first[row])[1] == WORD:
@@ -53,7 +55,7 @@ def tidied(batch: Batch, spelling: Spelling, last: bool) -> Batch:
         return batch
     changes = [
         Change.of("skipped", len(found), "lines", reason, (_first_words(frame, row)[1][:60] for row in sorted(found)))
-        for found, reason in ((notes, "notes"), (totals, "totals below the data"))
+        for found, reason in ((notes, "notes"), (subtotals + totals, "totals"))
         if found
     ]
     kept = np.flatnonzero(~unwanted)
@@ -69,6 +71,27 @@ def _is_named_as_total(frame: pl.DataFrame, row: int) -> bool:
     """A row that begins with a word such as Total, which is not one of its column's categories."""
     position, word = _first_words(frame, row)
     return bool(_TOTAL.fullmatch(word)) and (frame.to_series(position).str.strip_chars() == word).sum() == 1
+
+
+def _subtotals(frame: pl.DataFrame, spelling: Spelling) -> list[int]:
+    """Rows such as "North Total" that hold the sums of their group, or of all the groups above."""
+    named = frame.to_series(0).str.contains(r"(?i)\b(sub)?total\b")
+    if not named.any():
+        return []
+    values = read_columns(frame.get_columns()[:_CHECKED_COLUMNS], spelling)[0]
+    values = np.nan_to_num(values, posinf=0, neginf=0)
+    found, start = [], 0
+    sums = np.zeros((3, values.shape[1]))  # Since the last row so named, since the last true subtotal, and of all.
+    for row in named.arg_true():
+        sums += values[start:row].sum(axis=0)
+        filled = values[row] != 0
+        if np.isclose(values[row], sums, rtol=1e-3, atol=0)[:, filled].sum(axis=1).max() >= max(2, filled.sum() / 2):
+            found.append(row)
+            sums[1] = 0
+        else:
+            sums += values[row]
+        sums[0], start = 0, row + 1
+    return found
 
 
 def _sums_up(frame: pl.DataFrame, row: int, spelling: Spelling) -> bool:
