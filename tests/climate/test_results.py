@@ -101,6 +101,13 @@ def test_no_part_of_significance_takes_red_noise_for_signal(method):
     assert test.variance[0] < 1.2 * test.bulk_edges[1] and np.isnan(test.debiased_variance).all()
 
 
+def test_errors_that_gaps_leave_in_the_seasonal_cycle_are_no_modes():
+    for seed in range(3):
+        gappy = field(seed=seed)
+        gappy.values[np.random.default_rng(seed + 9).random(gappy.shape) < 0.2] = np.nan
+        assert eof(gappy, "auto").n_components == eof(gappy, 20).significance().n_significant == 4
+
+
 def test_the_command_with_no_mode_above_the_noise(cli, tmp_path):
     red_noise(120, 0.8, 0)[1].to_netcdf(tmp_path / "noise.nc")
     assert "0 components" in cli("climate", tmp_path / "noise.nc", "-k", "auto", "-o", tmp_path / "out")

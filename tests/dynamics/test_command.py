@@ -78,6 +78,12 @@ def test_auto_keeps_planted_modes_and_neither_red_noise_nor_diffusion(r, memory)
         assert ea.dynamics.pca(values, memory=memory).significance().n_significant == count
 
 
+@pytest.mark.parametrize("atoms", [4, 5, 10])
+def test_the_null_modes_of_a_small_molecule_do_not_make_the_others_real(protein, atoms):
+    frames = protein.frames[0, :atoms] + np.random.default_rng(0).normal(0, 0.05, (2000, atoms, 3))
+    assert ea.dynamics.pca(frames, "auto").n_components == 0
+
+
 def test_the_command_with_no_mode_above_the_noise(cli, protein, files, tmp_path):
     walk = np.random.default_rng(0).normal(0, 0.02, (100, 51, 3)).cumsum(axis=0)
     np.save(tmp_path / "walk.npy", protein.frames[0] + walk)

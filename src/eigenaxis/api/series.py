@@ -16,6 +16,7 @@ from eigenaxis.runtime.arrays import Array
 
 if TYPE_CHECKING:
     from eigenaxis.api.fit import Fit
+    from eigenaxis.significance.persistence import Artefact
     from eigenaxis.significance.result import Significance
 
 # Beyond this factor on the noise's edge, the formulas for a component's bias, which are for white noise, do not hold.
@@ -32,7 +33,7 @@ def _bounded(spectrum: Spectrum, rank: int | None) -> Spectrum:
     return spectrum if rank is None else replace(spectrum, rank=min(spectrum.rank, rank))
 
 
-def series_count(n_components: Any, fitted: int = 1, rank: int | None = None) -> Any:
+def series_count(n_components: Any, fitted: int = 1, rank: int | None = None, artefact: "Artefact" = None) -> Any:
     """`n_components` for the engine, with a test's name replaced by a rule that allows for persistence.
 
     `rank` bounds the components that are not null, where the field knows better than the engine.
@@ -44,7 +45,7 @@ def series_count(n_components: Any, fitted: int = 1, rank: int | None = None) ->
 
     def rule(spectrum: Spectrum, view: View, axes: Callable[[int], Array]) -> int | None:
         evidence = Evidence.of_view(_bounded(less_fitted(spectrum, fitted), rank), view, axes)
-        verdict = judge_series(evidence, n_components, ALPHA)
+        verdict = judge_series(evidence, n_components, ALPHA, artefact)
         if not spectrum.exact and (spectrum.shares[verdict.count :][:1] < 10 * evidence.floor).any():
             raise ConvergenceError("The noise is below the rounding of this solver.")
         return verdict.count if verdict.settled or len(spectrum.shares) >= spectrum.rank else None
@@ -52,7 +53,9 @@ def series_count(n_components: Any, fitted: int = 1, rank: int | None = None) ->
     return rule
 
 
-def series_significance(fit: "Fit", method: str | None, alpha: float, rank: int | None = None) -> "Significance":
+def series_significance(
+    fit: "Fit", method: str | None, alpha: float, rank: int | None = None, artefact: "Artefact" = None
+) -> "Significance":
     """The count, the thresholds, the p-values and the bulk, all for noise as persistent as the fit's."""
     from eigenaxis.api.above_noise import row_noise
     from eigenaxis.significance import marchenko_pastur_law
@@ -66,7 +69,7 @@ def series_significance(fit: "Fit", method: str | None, alpha: float, rank: int 
     evidence = Evidence.of_model(fit.model, lambda: (matrix, fit.model.map_for(matrix)), rows=partial(row_noise, fit))
     evidence = replace(evidence, spectrum=_bounded(evidence.spectrum, rank))
     with np.errstate(all="ignore"):
-        verdict = judge_series(evidence, method, alpha)
+        verdict = judge_series(evidence, method, alpha, artefact)
         white = assess(evidence, fit.total_variance, method, alpha, verdict)
     count = len(white.variance)
     statistic, columns = (np.append(part, [np.nan] * count)[:count] for part in (verdict.statistic, verdict.columns))

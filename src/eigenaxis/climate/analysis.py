@@ -162,7 +162,7 @@ def _count(n_components: Any, prepared: Prepared) -> Any:
     steps, cells = prepared.matrix.shape
     if n_components is None:
         return max(1, min(DEFAULT_MODES, cells, steps - prepared.design.size))
-    return series_count(n_components, prepared.design.size)
+    return series_count(n_components, prepared.design.size, artefact=prepared.matrix.parts[0].terms.mostly_explain)
 
 
 def _interpret(fit: Fit, prepared: Prepared, anchor: Array | None, season: Season | None) -> EofFit:

@@ -28,6 +28,13 @@ class Terms:
     def constant(cls, count: int) -> Self:
         return cls(np.zeros(count, np.intp), np.ones((count, 1)), np.zeros(count))
 
+    def mostly_explain(self, series: Array) -> bool:
+        """Whether a series is mostly a seasonal cycle. Each cell's gaps leave an error of that form in its own."""
+        explained = 0.0
+        for steps in (self.groups == group for group in np.unique(self.groups)):
+            explained += series[steps] @ self.basis[steps] @ np.linalg.lstsq(self.basis[steps], series[steps])[0]
+        return bool(explained > series @ series / 2)
+
     def take(self, steps: Array | slice) -> "Terms":
         return Terms(*(np.ascontiguousarray(part[steps]) for part in (self.groups, self.basis, self.trend)))
 

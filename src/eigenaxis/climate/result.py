@@ -118,7 +118,8 @@ class EofFit(Fit):
 
     def significance(self, method: str | None = None, alpha: float = 0.05) -> "Significance":
         """As for any fit, but against noise that persists as these steps do. It reads them again."""
-        return series_significance(self, method, alpha)
+        artefact = None if self.times is None else self.design.terms(self.times).mostly_explain
+        return series_significance(self, method, alpha, artefact=artefact)
 
     def north(self, *, effective: bool = True) -> North:
         """Sampling errors of the variances. Without `effective` every step counts as independent, as in other tools."""

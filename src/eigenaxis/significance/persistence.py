@@ -7,6 +7,7 @@ Neighbouring cells and atoms also share their noise, which makes a smooth slope 
 component that counts must also stand clear of the slope behind it, after Onatski (2010).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from eigenaxis.matrices.affine import COLUMNS
 from eigenaxis.matrices.block import Block
 from eigenaxis.matrices.placed import Placed
+from eigenaxis.model.decomposition import Spectrum
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.significance.edges import noise_edge
 from eigenaxis.significance.evidence import Evidence, Verdict
@@ -26,6 +28,9 @@ FIRST_AXES = 24
 FOLLOWERS, REACH = 5, 40
 BANDS, RELAXATIONS, FITTING_STEPS = 96, 14, 150
 
+Artefact = Callable[[Array], bool] | None
+"""Tells from a component's scores whether the preparation made it."""
+
 
 @dataclass(frozen=True)
 class SerialVerdict(Verdict):
@@ -36,27 +41,31 @@ class SerialVerdict(Verdict):
     columns: Array
 
 
-def judge_series(evidence: Evidence, method: str, alpha: float) -> SerialVerdict:
+def judge_series(evidence: Evidence, method: str, alpha: float, artefact: Artefact) -> SerialVerdict:
     """Reads the data once, and again only if the test goes past its first components."""
     wanted = FIRST_AXES
     while True:
         axes = evidence.axes(wanted)[:, : len(evidence.spectrum.shares)]
-        verdict = _judge(evidence, axes, method, alpha)
+        verdict = _judge(evidence, axes, method, alpha, artefact)
         if verdict.settled or axes.shape[1] < wanted:
             return verdict
         wanted *= 4
 
 
-def _judge(evidence: Evidence, axes: Array, method: str, alpha: float) -> SerialVerdict:
+def _judge(evidence: Evidence, axes: Array, method: str, alpha: float, artefact: Artefact) -> SerialVerdict:
+    from scipy.fft import idct
+
     plain = judge(replace(evidence, axes=lambda count: axes[:, :count]), method, alpha)
     critical, shares = critical_value(alpha), np.append(evidence.spectrum.shares, evidence.spectrum.following)
-    steps = _clear_of_slope(evidence.spectrum.shares, min(evidence.spectrum.rank, evidence.free_rows))
+    steps = _clear_of_slope(evidence.spectrum, min(evidence.spectrum.rank, evidence.free_rows))
     tested = min(len(plain.thresholds), plain.count + 1, axes.shape[1] + 1, len(steps))
-    power, by_component = _power_spectra(evidence, axes[:, :tested])
+    power, waves = _power_spectra(evidence, axes[:, :tested])
+    if artefact is not None:
+        steps[: len(waves)][[artefact(idct(np.append(0, wave), norm="ortho")) for wave in waves]] = np.inf
     left, free, count, above, found = evidence.columns, np.ones(len(power)), 0, 0, []
     for index in range(tested):
         if index:
-            taken = by_component[index - 1]
+            taken = waves[index - 1] ** 2
             left = np.maximum(left - shares[index - 1] * np.square(axes[:, index - 1], dtype=np.float64), 0)
             power, free = np.maximum(power - taken, 0), np.maximum(free - taken / taken.sum(), 1e-9)
         columns = left.sum() ** 2 / (left @ left) if left.any() else 1.0
@@ -67,34 +76,36 @@ def _judge(evidence: Evidence, axes: Array, method: str, alpha: float) -> Serial
         threshold *= 1 + LATER_MARGIN * scale * (index > above)
         if index < plain.count and shares[index] > threshold:
             above = index + 1
-            count = above if shares[index] > steps[index] else count
+            cleared = artefact is None or index < len(waves)
+            count = above if cleared and shares[index] > steps[index] else count
         found.append((max(threshold, steps[index]), widening, statistic, columns))
         if index >= min(above + LOOK_AHEAD, count + REACH):
             return SerialVerdict(count, True, *np.transpose(found))
-    return SerialVerdict(count, plain.settled and tested >= plain.count, *np.reshape(found, (-1, 4)).T)
+    return SerialVerdict(count, tested + plain.settled > plain.count, *np.reshape(found, (-1, 4)).T)
 
 
-def _clear_of_slope(shares: Array, rank: int) -> Array:
+def _clear_of_slope(spectrum: Spectrum, rank: int) -> Array:
     """What each eigenvalue must pass to stand apart from those after it, as far as enough of these are known.
 
     At the edge of any noise, eigenvalues fall along a line in (their number)^⅔. A step is twice its slope.
     """
-    if rank <= 2 * FOLLOWERS:
-        return np.zeros(len(shares))  # Too few to have a slope.
-    steps = np.full(len(shares) if len(shares) >= rank else max(len(shares) - FOLLOWERS, 0), np.inf)
-    for index in range(min(len(shares), rank) - FOLLOWERS):
-        places = np.arange(index + 1, index + 1 + FOLLOWERS)
+    shares, followers = spectrum.shares, min(FOLLOWERS, max(rank // 2, 2))
+    if rank == spectrum.n_columns <= 2 * FOLLOWERS:
+        return np.zeros(len(shares))  # So few columns have no slope.
+    steps = np.full(len(shares) if len(shares) >= rank else max(len(shares) - followers, 0), np.inf)
+    for index in range(min(len(shares), rank) - followers):
+        places = np.arange(index + 1, index + 1 + followers)
         x = places ** (2 / 3) - np.mean(places ** (2 / 3))
         steps[index] = shares[index + 1] - 2 * (x @ shares[places]) / (x @ x)
         if index >= FOLLOWERS and shares[places[-1]] > 0:
             # A very smooth field's tail falls by ratios, which a line understates.
-            ratio = (shares[index + 1] / shares[places[-1]]) ** (1 / (FOLLOWERS - 1))
+            ratio = (shares[index + 1] / shares[places[-1]]) ** (1 / (followers - 1))
             steps[index] = max(steps[index], shares[index + 1] * ratio**4)
     return steps
 
 
 def _power_spectra(evidence: Evidence, axes: Array) -> tuple[Array, Array]:
-    """The sum of squares at each frequency but zero: of all columns, and of each component's scores."""
+    """At each frequency but zero: the sum of squares of all columns, and the amplitude of each component's scores."""
     from scipy.fft import dct
 
     assert evidence.data is not None
@@ -110,7 +121,7 @@ def _power_spectra(evidence: Evidence, axes: Array) -> tuple[Array, Array]:
         return total
 
     total = Placed(matrix).reduce(COLUMNS, sums, "Persistence", 16 * shape[0] * shape[1])[:, 1:]
-    return total[0], total[1:] ** 2
+    return total[0], total[1:]
 
 
 def _widening(power: Array, free: Array, columns: float, critical: float) -> tuple[float, float]:
