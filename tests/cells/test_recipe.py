@@ -212,3 +212,10 @@ def test_scaled_values_and_mixtures_are_refused():
             ea.cells.pca(annotated(np.vstack(parts)))
     with pytest.raises(ea.InputError, match="needs counts"):
         ea.cells.pca(annotated(logged(X)), flavor="seurat_v3")
+
+
+def test_logged_inputs_must_share_their_total():
+    X = counts()
+    assert_default_recipe(ea.cells.pca([annotated(logged(X[:70])), annotated(logged(X[70:]))], 3), X)
+    with pytest.raises(ea.InputError, match=r"10,000 a cell, but 1 to 1,000,000"):
+        ea.cells.pca([annotated(logged(X[:70])), annotated(logged(X[70:], 1e6))], 3)

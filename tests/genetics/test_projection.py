@@ -88,6 +88,11 @@ def test_ids_that_only_number_the_variants_are_refused(study, tmp_path):
         model.project(other.bed(tmp_path / "a"))
 
 
+def test_rows_are_described_from_dosages_and_not_from_files(study):
+    with pytest.raises(ea.InputError, match=r"use fit\.project"):
+        study[2].describe_rows("new.bed")
+
+
 def test_ancient_samples_land_in_their_population(study, tmp_path):
     _, fit, model, new, _ = study
     rng, ancient = np.random.default_rng(0), new.variants()

@@ -48,7 +48,8 @@ def test_eigenstrat_on_hgdp(data):
     found = ea.genetics.pca(folder / SETS["hgdp_europe"], qc=False, trait=trait, fit_on=trait).association
     before, after = pd.read_csv(folder / "ref/eigenstrat.chisq", sep=r"\s+").dropna().to_numpy().T
     np.testing.assert_allclose(found.chi2_before, before, atol=1e-4)
-    assert np.corrcoef(found.chi2_after, after)[0, 1] > 0.999
+    # The reference rests on smartpca's least-squares scores, which are not quite the eigenvectors.
+    np.testing.assert_allclose(found.chi2_after, after, atol=0.06)
     assert (found.lambda_before, found.lambda_after) == pytest.approx((1.539, 1.031), abs=0.003)
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -28,6 +29,7 @@ def test_eigenstrat_removes_the_inflation(tmp_path, case_control):
         np.nan,
         np.where(rng.random((29, 2900)) < 0.1, np.nan, data.dosages[::7, 100:]),
     )
+    data.dosages[20:80:3, 100] = np.nan
     fit = ea.genetics.pca(data.bed(tmp_path / "a"), 2, qc=False, trait=trait)
     found, design = fit.association, np.column_stack([np.ones(190), fit.scores[10:]])
     both = np.column_stack([data.dosages[10:, :100], trait[10:]])
@@ -36,6 +38,11 @@ def test_eigenstrat_removes_the_inflation(tmp_path, case_control):
     called = np.isfinite(data.dosages[:, 100] + trait)
     before = called.sum() * np.corrcoef(data.dosages[called, 100], trait[called])[0, 1] ** 2
     assert found.chi2_before[100] == pytest.approx(before)
+    dosages, called = data.dosages[called, 100] - data.dosages[called, 100].mean(), called[10:]
+    for axis in np.linalg.svd(design[:, 1:] - design[:, 1:].mean(axis=0), full_matrices=False)[0][called].T:
+        dosages -= axis * (axis @ dosages) / (axis @ axis)
+    after = (called.sum() - 3) * np.corrcoef(dosages, residuals[called, -1])[0, 1] ** 2
+    assert not called.all() and found.chi2_after[100] == pytest.approx(after, rel=1e-4)
     # The median of 3,000 statistics has a standard error of 0.043.
     assert found.lambda_before > 1.8 and abs(found.lambda_after - 1) < 0.13 and found.p_after.argmin() == 7
     assert found.case_control == case_control
@@ -178,3 +185,22 @@ def test_extreme_shapes_and_counts(tmp_path, n, m, k):
     np.testing.assert_allclose(fit.transform(path), fit.scores, atol=1e-3)
     assert tmp_path / "out/pca.eigenvec" in fit.write(tmp_path / "out", report=k == "auto")
     assert fit.n_components == 0 or k != "auto"
+
+
+@pytest.mark.parametrize("form", ["column", "index", "in order", "polars"])
+def test_samples_are_described_by_data_frames(tmp_path, form):
+    data, (trait, east, north) = populations(30, 300), np.random.default_rng(0).normal(size=(3, 30))
+    trait[3] = np.nan
+    frame = pd.DataFrame({"lat": north, "IID": data.ids, "lon": east, "trait": trait, "pop": data.groups})
+    frame = {
+        "column": frame[::-1],
+        "index": frame[::-1].set_index("IID"),
+        "in order": frame.drop(columns="IID"),
+        "polars": pl.from_pandas(frame[::-1]),
+    }[form]
+    path, first = data.bed(tmp_path / "a"), pd.Series(np.arange(30) < 20, data.ids)[::-1]
+    fit = ea.genetics.pca(path, 2, populations=frame, trait=frame, coordinates=frame, fit_on=first)
+    plain = ea.genetics.pca(path, 2, trait=trait, fit_on=list(data.ids[:20]))
+    assert list(fit.populations) == list(data.groups)
+    np.testing.assert_allclose(fit.association.chi2_after, plain.association.chi2_after)
+    np.testing.assert_allclose(fit.geography.coordinates, np.column_stack([east, north]))

@@ -8,7 +8,7 @@ import numpy as np
 from eigenaxis.cells import selection as select
 from eigenaxis.cells.counts.slab import slots_of
 from eigenaxis.cells.counts.sweep import Resources
-from eigenaxis.cells.dataset import Dataset, missing
+from eigenaxis.cells.dataset import FILE_COLUMN, Dataset, missing
 from eigenaxis.cells.gene_list import named_genes
 from eigenaxis.cells.genes import texts
 from eigenaxis.cells.prepared import Scaling, Steps, prepare
@@ -48,6 +48,7 @@ def prepare_dataset(dataset: Dataset, recipe: Recipe, genes: Any, resources: Res
     dataset, found = _filtered(
         dataset, recipe, (shares if by_share else plain) if selecting else None, batches, resources
     )
+    _refuse_unequal_totals(dataset, found)
     target = common_total(found) if dataset.stage.log_base else _target(found, recipe.target_sum)
     if selecting:
         units = np.array([target, target**2]) if by_share and target else np.ones(2)
@@ -76,6 +77,21 @@ def common_total(found: Survey) -> float | None:
     totals = found.totals[found.kept & (found.totals > 0)]
     middle = float(np.median(totals)) if len(totals) else 0.0
     return float(f"{middle:.6g}") if middle and np.mean(np.abs(totals / middle - 1) < 1e-3) > 0.9 else None
+
+
+def _refuse_unequal_totals(dataset: Dataset, found: Survey) -> None:
+    """Logged inputs are not normalised again, so PC1 would only tell apart those that were normalised differently."""
+    if not (dataset.stage.log_base and dataset.stage.guessed and len(dataset.sources) > 1):
+        return
+    files, used = dataset.column(FILE_COLUMN), found.kept & (found.totals > 0)
+    totals = {name: float(np.median(found.totals[used & (files == name)])) for name in dict.fromkeys(files[used])}
+    low, high = min(totals, key=totals.__getitem__), max(totals, key=totals.__getitem__)
+    # Totals are over the shared genes, so equal targets can differ somewhat.
+    if totals[high] > 2 * totals[low]:
+        raise InputError(
+            f"The logged input {low} was normalised to about {totals[low]:,.0f} a cell, but {high} to "
+            f"{totals[high]:,.0f}. Give the counts, or set values to 'logged' to take them as they are."
+        )
 
 
 def empty_cells(dataset: Dataset, found: Survey) -> Change:

@@ -1,10 +1,11 @@
 """What users know of their samples: populations, a trait, places, and which to fit.
 
-Each comes as a file, as a mapping from ID (a dict or a pandas Series), or as values in the order of the samples.
+Each comes as a file or data frame, as a mapping from ID (a dict or a pandas Series), or as values in order.
 """
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ from eigenaxis.api.labels import listed
 from eigenaxis.errors import InputError
 from eigenaxis.genetics.panel import Samples
 from eigenaxis.genetics.settings import names_in
-from eigenaxis.genetics.sheets import Row, Sheet, read_lines, read_sheet, unlabelled_rows
+from eigenaxis.genetics.sheets import Row, Sheet, frame_sheet, read_lines, read_sheet, unlabelled_rows
+from eigenaxis.matrices.inputs import is_frame
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
 
@@ -28,21 +30,21 @@ _PLINK_MISSING = -9
 
 
 def read_populations(source: Any, column: str | None, samples: Samples) -> Array:
-    if not _is_path(source):
+    if not _is_table(source):
         values = [
             "" if value is None or value != value else str(value) for value in _given(source, "populations", samples)
         ]
     else:
-        sheet = _sheet(Path(source), samples)
+        sheet = _sheet(source, "populations", samples)
         values = sheet.cells(_value_column(sheet, column, "pop|population|group|cluster|breed"))
     return np.array([UNKNOWN if value in ("", "NA", "#N/A", "N/A") else value for value in values], object)
 
 
 def read_trait(source: Any, column: str | None, samples: Samples) -> tuple[str, Array]:
     """The trait's name, and its values with NaN for those not known."""
-    if not _is_path(source):
+    if not _is_table(source):
         return "the trait", _numbers_given(source, "trait", samples, ())
-    sheet = _sheet(Path(source), samples)
+    sheet = _sheet(source, "trait", samples)
     chosen = _value_column(sheet, column, r"pheno(type)?1?|trait|status")
     values = _numbers(sheet.path, sheet.rows, chosen, words=True)
     # As in PLINK: −9 is missing, and so is 0 beside 1 for controls and 2 for cases.
@@ -54,13 +56,15 @@ def read_trait(source: Any, column: str | None, samples: Samples) -> tuple[str, 
 
 def read_coordinates(source: Any, samples: Samples) -> Array:
     """Longitude and latitude, or x and y, of shape (n, 2)."""
-    if not _is_path(source):
+    if not _is_table(source):
         return _numbers_given(source, "coordinates", samples, (2,))
-    path = Path(source)
-    lines = read_lines(path)
-    sheet = read_sheet(path, samples, lines)
-    if sheet is None or len(sheet.columns) < 2:
-        sheet = _in_sample_order(path, lines, samples)
+    if is_frame(source):
+        sheet = frame_sheet(source, "coordinates", samples)
+    else:
+        lines = read_lines(Path(source))
+        found = read_sheet(Path(source), samples, lines)
+        sheet = found if found and len(found.columns) >= 2 else _in_sample_order(Path(source), lines, samples)
+    path = sheet.path
     east, north = (
         sheet.titled(r"(decimal)?(lon|long|lng|longitude)\b.*|x|easting"),
         sheet.titled(r"(decimal)?(lat|latitude)\b.*|y|northing"),
@@ -93,8 +97,8 @@ def _in_sample_order(path: Path, lines: list[str], samples: Samples) -> Sheet:
 def read_selection(source: Any, samples: Samples) -> tuple[Array, Change]:
     """Marks on the samples that a file lists or that names pick out, and a record of listed IDs that match none."""
     populations = np.full(len(samples), None) if samples.populations is None else samples.populations
-    if isinstance(source, np.ndarray) and source.dtype == bool and source.shape == (len(samples),):
-        return source, _not_found([])
+    if not _is_path(source) and not isinstance(source, Iterator) and np.asarray(source).dtype == bool:
+        return np.array([bool(mark) for mark in _given(source, "fit_on", samples)]), _not_found([])
     items = [source] if _is_path(source) else list(source)
     known = set(populations) | set(samples.ids) | set(samples.families)
     marks, absent, names = np.zeros(len(samples), bool), list[str](), set[str]()
@@ -133,8 +137,13 @@ def _is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def _sheet(path: Path, samples: Samples) -> Sheet:
-    sheet = read_sheet(path, samples, read_lines(path))
+def _is_table(source: Any) -> bool:
+    return _is_path(source) or is_frame(source)
+
+
+def _sheet(source: Any, name: str, samples: Samples) -> Sheet:
+    path = Path(source if _is_path(source) else name)
+    sheet = read_sheet(path, samples, read_lines(path)) if _is_path(source) else frame_sheet(source, name, samples)
     if sheet is None:
         raise InputError(f"{path} names none of the samples. Begin each line with an ID, such as {samples.ids[0]}.")
     if not sheet.columns:

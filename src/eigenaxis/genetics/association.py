@@ -10,6 +10,7 @@ from eigenaxis.genetics.panel import Panel, variant_names
 from eigenaxis.matrices.packed_codes import MISSING, NONE, ONE, TWO, Packed
 from eigenaxis.matrices.packed_products import sum_over_samples
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.jit import kernel
 
 MEDIAN_CHI_SQUARED = 0.4549364
 
@@ -76,6 +77,8 @@ def associate(panel: Panel, name: str, trait: Array, scores: Array) -> Associati
     thin = np.zeros((len(trait), 4 + basis.shape[1]))
     thin[used] = np.column_stack([centred, residual, centred**2, residual**2, basis])
 
+    columns = np.ascontiguousarray(thin[:, 4:].T)
+
     def test(packed: Packed, _: slice) -> Array:
         counts = packed.counts(used)
         called = count - counts[:, MISSING]
@@ -83,19 +86,55 @@ def associate(panel: Panel, name: str, trait: Array, scores: Array) -> Associati
             mean = np.nan_to_num((2.0 * counts[:, TWO] + counts[:, ONE]) / called)
             squares = counts[:, TWO] * (2 - mean) ** 2 + counts[:, ONE] * (1 - mean) ** 2 + counts[:, NONE] * mean**2
             products = sum_over_samples(packed.data, packed.rows, thin, mean, mean)
-            # One more for each missing call gives the sums over the missing calls.
-            gaps = sum_over_samples(packed.data, packed.rows, thin[:, :4], mean + 1, mean) - products[:, :4]
+            gaps, removed = np.zeros((len(packed), 4)), np.zeros((len(packed), 3))
+            _regress_calls(packed.data, packed.rows, used, thin, columns, products, gaps, removed)
             sums = thin[:, :4].sum(axis=0) - gaps
             spread = sums[:, 2:] - sums[:, :2] ** 2 / called[:, None]
-            left = squares - np.einsum("ij,ij->i", products[:, 4:], products[:, 4:])
+            left = squares - removed[:, 0] - removed[:, 1] ** 2 / called
+            covariance = products[:, 1] + removed[:, 2] - removed[:, 1] * sums[:, 1] / called
             before = called * products[:, 0] ** 2 / (squares * spread[:, 0])
-            after = (called - basis.shape[1] - 1) * products[:, 1] ** 2 / (left * spread[:, 1])
+            after = (called - basis.shape[1] - 1) * covariance**2 / (left * spread[:, 1])
         valid = (squares > 0)[:, None] & (spread > 1e-9 * (centred @ centred))
         valid[:, 1] &= (left > 1e-9 * squares) & (called > basis.shape[1] + 1)
         return np.where(valid, np.column_stack([before, after]), np.nan)
 
     before, after = np.concatenate(list(panel.calls.map(test, "Association", 600))).T
     return Association(name, levels == 2, count, basis.shape[1], panel.variants, before, after)
+
+
+@kernel
+def _regress_calls(
+    data: Array, rows: Array, used: Array, thin: Array, axes: Array, products: Array, gaps: Array, removed: Array
+) -> None:
+    """Take one axis after another out of each variant, by regression over its calls alone, as EIGENSTRAT does.
+
+    The axes are orthonormal and centred over the `used` samples, so only the missing calls need be visited. With e the
+    fitted values there, `removed` gets the drop in the sum of squares, Σe, and e·thin[:, 1]. `gaps` sums thin[:, :4].
+    """
+    absent, fitted = np.empty(len(used) + 4, np.int64), np.empty(len(used))
+    for variant in range(len(rows)):
+        count, calls = 0, data[rows[variant]]
+        for place in range((len(used) + 3) // 4):
+            byte = np.int64(calls[place])
+            if byte & ~(byte >> 1) & 0x55:  # The code of a missing call is 01.
+                for slot in range(min(4, len(used) - 4 * place)):
+                    absent[count] = 4 * place + slot
+                    count += used[4 * place + slot] & ((byte >> 2 * slot) & 3 == MISSING)
+        fitted[:count] = 0
+        for number in range(len(axes)):
+            axis, product, norm = axes[number], products[variant, 4 + number], 1.0
+            for gap in range(count):
+                product += fitted[gap] * axis[absent[gap]]
+                norm -= axis[absent[gap]] ** 2
+            if norm > 1e-9:
+                removed[variant, 0] += product**2 / norm
+                for gap in range(count):
+                    fitted[gap] += product / norm * axis[absent[gap]]
+        for gap in range(count):
+            removed[variant, 1] += fitted[gap]
+            removed[variant, 2] += fitted[gap] * thin[absent[gap], 1]
+            for column in range(4):
+                gaps[variant, column] += thin[absent[gap], column]
 
 
 def _inflation(statistics: Array) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from eigenaxis.api.fit import BY_ROW, UNSAVED, Fit
+from eigenaxis.errors import InputError
 from eigenaxis.genetics import annotations
 from eigenaxis.genetics.association import Association
 from eigenaxis.genetics.cohort import FITTED
@@ -24,6 +25,7 @@ from eigenaxis.genetics.placement import Aligned, Placement, place
 from eigenaxis.genetics.projection import GeneticsProjection
 from eigenaxis.genetics.writers import write_fit_formats
 from eigenaxis.matrices.inputs import Size
+from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.model.changes import Change
 from eigenaxis.model.file import Saved
 from eigenaxis.runtime.arrays import Array
@@ -179,6 +181,11 @@ class GeneticsFit(Fit):
         else:
             scores = self.project(Y, memory=memory).scores
         return self.unit_length(scores) * np.sqrt(self.model.n_rows - 1) if whiten else scores
+
+    def matrix_of(self, data: Any) -> Matrix:
+        if not hasattr(data, "shape"):
+            raise InputError("Give dosages with a column for each variant. For genotype files, use fit.project.")
+        return super().matrix_of(data)
 
     @classmethod
     def restore(cls, saved: Saved) -> Self:

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from eigenaxis.errors import InputError
 from eigenaxis.genetics.panel import Samples
@@ -52,7 +53,7 @@ class Sheet:
 def read_lines(path: Path) -> list[str]:
     from eigenaxis.runtime.text import decoded
 
-    if not path.is_file():
+    if not (path := path.expanduser()).is_file():
         raise InputError(f"{path} is not a file. Check the path.")
     if path.stat().st_size > LARGEST:
         raise InputError(
@@ -100,6 +101,34 @@ def read_sheet(path: Path, samples: Samples, lines: list[str]) -> Sheet | None:
     return Sheet(
         path, header, columns, by_sample, [cells[id_column] for _, cells in body if cells[id_column] not in ids]
     )
+
+
+def frame_sheet(frame: Any, name: str, samples: Samples) -> Sheet:
+    """A data frame, with the IDs in a column or its index. Without them, its rows are the samples in order."""
+    ids, path = set(samples.ids), Path(name)
+    columns = {str(title): _texts(frame[title]) for title in getattr(frame, "column_names", None) or frame.columns}
+    index = _texts(frame.index) if hasattr(frame, "iloc") else []
+    numbered = index == [str(row) for row in range(len(frame))] or not index
+    keys = {title: len(ids.intersection(cells)) for title, cells in columns.items()}
+    key = max(reversed(keys), key=keys.__getitem__, default="")  # The family comes first, and often repeats the ID.
+    if not numbered and len(ids.intersection(index)) >= max(1, keys.get(key, 0)):
+        names = index
+    elif keys.get(key) and (_is_header(key) or 2 * keys[key] > min(len(frame), len(ids))):
+        names = columns.pop(key)
+    elif len(frame) == len(samples) and (numbered or all(map(str.isdigit, index))):
+        names = None
+    else:
+        raise InputError(f"{name} names none of the samples. Give a column or index of IDs, such as {samples.ids[0]}.")
+    header = ["", *columns]
+    cells = zip(names or samples.ids, *columns.values(), strict=True)
+    rows = [(number, list(row)) for number, row in enumerate(cells, 1)]
+    values = [at for at, title in enumerate(header) if at and not _is_header(title)]
+    return Sheet(path, header, values, list(rows) if names is None else _by_sample(path, samples, rows, 0), [])
+
+
+def _texts(column: Any) -> list[str]:
+    texts = map(str, column.to_pylist() if hasattr(column, "to_pylist") else column)
+    return ["" if text in ("None", "nan", "<NA>") else text for text in texts]
 
 
 def _layout(rows: list[Row], ids: set[str]) -> tuple[int, bool, int]:

@@ -52,7 +52,7 @@ def genotype_files(source: Any) -> list[Path]:
     names = list(source) if isinstance(source, list | tuple | Iterator) else [source]
     if not names or not all(isinstance(name, str | os.PathLike) for name in names):
         raise InputError(f"The input is {source!r:.80}. Give the path of {_KINDS}, or a list of such paths.")
-    found = {path.resolve(): path for name in names for path in _expand(Path(name))}
+    found = {path.resolve(): path for name in names for path in _expand(Path(name).expanduser())}
     # The order of the files decides the signs of the axes, so it is that of their numbers, however they are given.
     return sorted(found.values(), key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
 
