@@ -4,9 +4,25 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from eigenaxis.runtime import threads
+
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 os.environ.setdefault("MPLBACKEND", "Agg")
+
+
+def pytest_configure(config):
+    # Each parallel worker has one core, where BLAS's spinning threads would double the time.
+    if getattr(config.option, "numprocesses", None):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True)
+def two_pool_threads():
+    """The engine's own pool is tested however many threads BLAS has."""
+    token = threads._requested.set(2)
+    yield
+    threads._requested.reset(token)
 
 
 @pytest.fixture(scope="session")

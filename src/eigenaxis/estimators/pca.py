@@ -98,7 +98,7 @@ class PCA(GaussianModel, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             self._batches = batch
         self.n_samples_seen_ = self._batches.count
         for name in _FITTED:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         return self
 
     def transform(self, X: Any) -> Any:
