@@ -191,7 +191,8 @@ def test_a_spoiled_hdf5_chunk_is_refused(tmp_path):
 
 def _spoil(path, key, change):
     with h5py.File(path, "r+") as file:
-        values = change(file[key][...])
+        stored = file[key]  # Later versions of anndata keep names in a group, beside a mask.
+        values = change((stored["values"] if isinstance(stored, h5py.Group) else stored)[...])
         del file[key]
         file[key] = values
 

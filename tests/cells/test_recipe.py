@@ -1,5 +1,6 @@
 import pickle
 import tracemalloc
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -43,6 +44,8 @@ def test_target_sum_without_scaling(target):
 def test_gene_selection_is_scanpys(flavor, batch_key):
     import scanpy
 
+    if batch_key and flavor != "seurat" and not version("scanpy").startswith("1.11."):
+        pytest.skip("the rule for seurat_v3 batches is scanpy 1.11's; 1.13's scores differ from it by up to 0.5%")
     wide = counts(300, 400)
     wide[:, 7] = 0
     adata = annotated(logged(wide) if flavor == "seurat" else wide * 1.0, dense=True)

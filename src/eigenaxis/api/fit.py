@@ -172,6 +172,8 @@ class Fit(Inquiries):
 
         With `relative`, it is divided by the norm of that data.
         """
+        if not isinstance(n_components, int | np.integer | None):
+            raise InputError("reconstruction_error takes a number of components. For new rows, use diagnose(Y).q.")
         if n_components is not None and not 0 <= n_components <= self.n_components:
             raise InputError(f"n_components is {n_components}. Give 0 to {self.n_components}, the number fitted.")
         unused = self.singular_values[self.n_components if n_components is None else n_components :]

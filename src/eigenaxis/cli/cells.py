@@ -6,11 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from eigenaxis.cli import options
+from eigenaxis.cli.options import valued
 from eigenaxis.cli.running import run
-
-
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text)
 
 
 def command(
@@ -19,28 +16,28 @@ def command(
     ],
     k: options.Count = None,
     output: options.Output = options.DEFAULT_OUTPUT,
-    layer: Annotated[str | None, _option("NAME", "Read this layer. The default is the first with counts.")] = None,
+    layer: Annotated[str | None, valued("NAME", "Read this layer. The default is the first with counts.")] = None,
     use_raw: Annotated[bool, typer.Option("--use-raw", "--raw", help="Read raw.X.")] = False,
-    genome: Annotated[str | None, _option("NAME", "Read this genome of a 10x file.")] = None,
-    values: Annotated[str, _option("KIND", "What the matrix holds: auto, counts or logged.")] = "auto",
-    target_sum: Annotated[str, _option("N", "Each cell's total after normalising, or median.")] = "1e4",
-    n_top_genes: Annotated[str, _option("N", "How many variable genes to keep, or all.")] = "2000",
-    flavor: Annotated[str, _option("NAME", "How to rank genes: seurat, seurat_v3 or seurat_v3_paper.")] = "seurat",
-    batch_key: Annotated[str | None, _option("NAME", "Rank genes within the groups of this annotation.")] = None,
-    genes: Annotated[Path | None, _option("FILE", "Use the genes listed here, one a line.")] = None,
+    genome: Annotated[str | None, valued("NAME", "Read this genome of a 10x file.")] = None,
+    values: Annotated[str, valued("KIND", "What the matrix holds: auto, counts or logged.")] = "auto",
+    target_sum: Annotated[str, valued("N", "Each cell's total after normalising, or median.")] = "1e4",
+    n_top_genes: Annotated[str, valued("N", "How many variable genes to keep, or all.")] = "2000",
+    flavor: Annotated[str, valued("NAME", "How to rank genes: seurat, seurat_v3 or seurat_v3_paper.")] = "seurat",
+    batch_key: Annotated[str | None, valued("NAME", "Rank genes within the groups of this annotation.")] = None,
+    genes: Annotated[Path | None, valued("FILE", "Use the genes listed here, one a line.")] = None,
     scale: Annotated[bool, typer.Option(help="Give every gene unit variance.")] = True,
-    max_value: Annotated[float, _option("N", "Clip scaled values here; inf for no clipping.")] = 10,
-    min_genes: Annotated[int | None, _option("N", "Drop cells with fewer detected genes.")] = None,
-    max_genes: Annotated[int | None, _option("N", "Drop cells with more detected genes.")] = None,
-    min_counts: Annotated[float | None, _option("N", "Drop cells with a smaller total.")] = None,
-    max_counts: Annotated[float | None, _option("N", "Drop cells with a larger total.")] = None,
-    min_cells: Annotated[int | None, _option("N", "Drop genes detected in fewer cells.")] = None,
+    max_value: Annotated[float, valued("N", "Clip scaled values here; inf for no clipping.")] = 10,
+    min_genes: Annotated[int | None, valued("N", "Drop cells with fewer detected genes.")] = None,
+    max_genes: Annotated[int | None, valued("N", "Drop cells with more detected genes.")] = None,
+    min_counts: Annotated[float | None, valued("N", "Drop cells with a smaller total.")] = None,
+    max_counts: Annotated[float | None, valued("N", "Drop cells with a larger total.")] = None,
+    min_cells: Annotated[int | None, valued("N", "Drop genes detected in fewer cells.")] = None,
     cluster: Annotated[bool, typer.Option("--cluster", help="Find neighbours and Leiden clusters.")] = False,
-    embed: Annotated[str | None, _option("NAMES", "Any of umap,tsne,diffmap.")] = None,
-    n_neighbors: Annotated[int, _option("N", "Neighbours of each cell in the graph.")] = 15,
-    resolution: Annotated[float, _option("R", "Higher gives more clusters.")] = 1.0,
+    embed: Annotated[str | None, valued("NAMES", "Any of umap,tsne,diffmap.")] = None,
+    n_neighbors: Annotated[int, valued("N", "Neighbours of each cell in the graph.")] = 15,
+    resolution: Annotated[float, valued("R", "Higher gives more clusters.")] = 1.0,
     h5ad: Annotated[bool, typer.Option("--h5ad", help="Also write components.h5ad, for scanpy.")] = False,
-    seed: Annotated[int, _option("N", "For all that is random.")] = 0,
+    seed: Annotated[int, valued("N", "For all that is random.")] = 0,
     report: options.Report = True,
     parquet: options.Parquet = False,
     threads: options.Threads = None,

@@ -6,11 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from eigenaxis.cli import options
+from eigenaxis.cli.options import valued
 from eigenaxis.cli.running import run
-
-
-def _option(text: str, metavar: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text)
 
 
 def command(
@@ -21,31 +18,31 @@ def command(
     k: options.Count = None,
     output: options.Output = options.DEFAULT_OUTPUT,
     qc: Annotated[bool, typer.Option(help="Filter and prune. Without it, only the thresholds given apply.")] = True,
-    maf: Annotated[float | None, _option("The least minor allele frequency: 0.01.", "SHARE")] = None,
-    call_rate: Annotated[float | None, _option("The least share of calls in a variant: about 0.9.", "SHARE")] = None,
-    sample_call_rate: Annotated[float | None, _option("The same in a fitted sample: about 0.8.", "SHARE")] = None,
+    maf: Annotated[float | None, valued("SHARE", "The least minor allele frequency: 0.01.")] = None,
+    call_rate: Annotated[float | None, valued("SHARE", "The least share of calls in a variant: about 0.9.")] = None,
+    sample_call_rate: Annotated[float | None, valued("SHARE", "The same in a fitted sample: about 0.8.")] = None,
     prune: Annotated[bool | None, typer.Option(help="Drop variants in LD with a neighbour.")] = None,
-    ld_r2: Annotated[float | None, _option("The highest r² that pruning leaves: 0.2.", "R2")] = None,
-    ld_window: Annotated[int | None, _option("The kept variants that pruning looks back at: 50.", "N")] = None,
+    ld_r2: Annotated[float | None, valued("R2", "The highest r² that pruning leaves: 0.2.")] = None,
+    ld_window: Annotated[int | None, valued("N", "The kept variants that pruning looks back at: 50.")] = None,
     long_range_ld: Annotated[bool | None, typer.Option(help="Drop regions that dominate a component.")] = None,
-    long_range_limit: Annotated[float | None, _option("Their squared loadings over the usual: 4.", "RATIO")] = None,
-    autosomes: Annotated[int | None, _option("The last autosome's number. By default the calls decide.", "N")] = None,
-    exclude_chromosomes: Annotated[list[str] | None, _option("Further contigs to drop.", "NAME,...")] = None,
+    long_range_limit: Annotated[float | None, valued("RATIO", "Their squared loadings over the usual: 4.")] = None,
+    autosomes: Annotated[int | None, valued("N", "The last autosome's number. By default the calls decide.")] = None,
+    exclude_chromosomes: Annotated[list[str] | None, valued("NAME,...", "Further contigs to drop.")] = None,
     remove_outliers: Annotated[
         bool, typer.Option("--remove-outliers", help="Project outliers; do not fit them.")
     ] = False,
-    outlier_sigma: Annotated[float, _option("Standard deviations that make an outlier.", "SD")] = 6.0,
-    outlier_components: Annotated[int, _option("The components on which to look for outliers.", "N")] = 10,
-    outlier_rounds: Annotated[int, _option("The most rounds of removal.", "N")] = 5,
+    outlier_sigma: Annotated[float, valued("SD", "Standard deviations that make an outlier.")] = 6.0,
+    outlier_components: Annotated[int, valued("N", "The components on which to look for outliers.")] = 10,
+    outlier_rounds: Annotated[int, valued("N", "The most rounds of removal.")] = 5,
     unrelated: Annotated[bool | None, typer.Option("--unrelated", help="Project one of each related pair.")] = None,
-    kinship: Annotated[float | None, _option("The KING kinship above which a pair is related: 0.0884.", "PHI")] = None,
-    fit_on: Annotated[list[str] | None, _option("Fit these, and project the rest.", "FILE|POPULATION,...")] = None,
+    kinship: Annotated[float | None, valued("PHI", "The KING kinship above which a pair is related: 0.0884.")] = None,
+    fit_on: Annotated[list[str] | None, valued("FILE|POPULATION,...", "Fit these, and project the rest.")] = None,
     shrinkage_correction: Annotated[bool, typer.Option(help="Undo the shrinkage of projected samples.")] = True,
-    populations: Annotated[Path | None, _option("Each sample's ID and population.", "FILE")] = None,
-    population_column: Annotated[str | None, _option("The column of --populations to use.", "NAME")] = None,
-    trait: Annotated[Path | None, _option("Each sample's ID and trait, to test.", "FILE", "--trait", "--pheno")] = None,
-    trait_column: Annotated[str | None, _option("The column of --trait to use.", "NAME")] = None,
-    coordinates: Annotated[Path | None, _option("Each sample's ID, longitude and latitude.", "FILE")] = None,
+    populations: Annotated[Path | None, valued("FILE", "Each sample's ID and population.")] = None,
+    population_column: Annotated[str | None, valued("NAME", "The column of --populations to use.")] = None,
+    trait: Annotated[Path | None, valued("FILE", "Each sample's ID and trait, to test.", "--trait", "--pheno")] = None,
+    trait_column: Annotated[str | None, valued("NAME", "The column of --trait to use.")] = None,
+    coordinates: Annotated[Path | None, valued("FILE", "Each sample's ID, longitude and latitude.")] = None,
     report: options.Report = True,
     parquet: options.Parquet = False,
     threads: options.Threads = None,

@@ -1,7 +1,7 @@
 """The options that all commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -22,6 +22,11 @@ Threads = Annotated[int | None, typer.Option(metavar="N", min=1, help="Threads t
 Memory = Annotated[str | None, typer.Option(metavar="SIZE", help="A memory budget, such as 2GB.")]
 Device = Annotated[str | None, typer.Option(metavar="NAME", help="Compute on a GPU: cuda, or cuda:1.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Compute on this Dask scheduler's workers.")]
+
+
+def valued(metavar: str, help: str, *names: str) -> Any:
+    """An option that takes a value."""
+    return typer.Option(*names, metavar=metavar, help=help)
 
 
 def n_components(text: str | None) -> int | float | str | None:

@@ -7,14 +7,11 @@ from typing import Annotated, Any
 import typer
 
 from eigenaxis.cli import dynamics, options, table
+from eigenaxis.cli.options import valued
 from eigenaxis.cli.running import run
 from eigenaxis.errors import InputError
 
 _COMMON = ("model", "inputs", "k", "output", "report", "parquet", "threads")
-
-
-def _option(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help)
 
 
 def command(
@@ -42,20 +39,20 @@ def command(
     header: table.Header = None,
     na_values: table.NaValues = None,
     min_overlap: Annotated[
-        float | None, _option("SHARE", "Genetics, cells: the least share of the model's variants or genes to accept.")
+        float | None, valued("SHARE", "Genetics, cells: the least share of the model's variants or genes to accept.")
     ] = None,
     shrinkage_correction: Annotated[bool | None, typer.Option(help="Genetics: undo new samples' shrinkage.")] = None,
-    populations: Annotated[Path | None, _option("FILE", "Genetics: each sample's population.")] = None,
-    layer: Annotated[str | None, _option("NAME", "Cells: the layer that holds the counts.")] = None,
+    populations: Annotated[Path | None, valued("FILE", "Genetics: each sample's population.")] = None,
+    layer: Annotated[str | None, valued("NAME", "Cells: the layer that holds the counts.")] = None,
     use_raw: Annotated[bool | None, typer.Option("--use-raw", help="Cells: read .raw.")] = None,
-    genome: Annotated[str | None, _option("NAME", "Cells: the genome of a 10x file that has several.")] = None,
-    values: Annotated[str | None, _option("KIND", "Cells: auto, counts or logged.")] = None,
+    genome: Annotated[str | None, valued("NAME", "Cells: the genome of a 10x file that has several.")] = None,
+    values: Annotated[str | None, valued("KIND", "Cells: auto, counts or logged.")] = None,
     start: dynamics.Start = None,
     stop: dynamics.Stop = None,
     step: dynamics.Step = None,
-    variable: Annotated[list[str] | None, _option("NAME", "Climate: the variable to read.")] = None,
+    variable: Annotated[list[str] | None, valued("NAME", "Climate: the variable to read.")] = None,
     anomalies: Annotated[bool | None, typer.Option("--anomalies", help="Climate: the input is anomalies.")] = None,
-    fill_value: Annotated[float | None, _option("X", "Climate: a value that marks gaps.")] = None,
+    fill_value: Annotated[float | None, valued("X", "Climate: a value that marks gaps.")] = None,
 ) -> None:
     """Score new input on a saved model, prepared as the fitted input was. Each kind of model takes its own options."""
     given = {name: value for name, value in locals().items() if name in context.params and name not in _COMMON}

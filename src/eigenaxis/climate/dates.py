@@ -157,7 +157,7 @@ def _calendar_parts(dates: Array, calendar: str) -> tuple[Array, Array, Array, A
     """The vectors of `Times`. xarray's accessor would take longer over these than all of a small fit."""
     if dates.dtype.kind == "M":
         years, months, days = (dates.astype(f"datetime64[{unit}]") for unit in "YMD")
-        fractions = (dates - years) / ((years + 1).astype(days.dtype) - years)
+        fractions = (dates - years) / ((years + np.timedelta64(1, "Y")).astype(days.dtype) - years)
         hours = (dates - days) / np.timedelta64(1, "h")
         return (
             1970 + years.astype(np.int64) + fractions,

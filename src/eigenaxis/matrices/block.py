@@ -59,7 +59,7 @@ class Block(ABC):
 
     def centred_times(self, affine: Affine, thin: Array, out: Array) -> None:
         """`times`, leaving out the map's `rows` and `scale`: these are cheaper to apply to the thin matrices."""
-        for span, tile in self.tiles(affine, max(128, thin.shape[1]), scaled=False):
+        for span, tile in self.tiles(affine, max(128, min(8 * thin.shape[1], 1024)), scaled=False):
             thin_product(tile, thin, out[span])
 
     def centred_transpose_times(self, affine: Affine, thin: Array) -> Array:

@@ -22,7 +22,7 @@ def piece_length(line_bytes: int, wanted: int, limit_bytes: int) -> int:
 def thin_product(left: Array, thin: Array, out: Array | None = None) -> Array:
     """left·thin. With few columns repacking takes a third of the time, so the product is cut into unpacked ones."""
     (rows, inner), columns = left.shape, thin.shape[1]
-    if rows * inner * columns <= UNPACKED_TERMS or columns > 64:
+    if rows * inner * columns <= UNPACKED_TERMS or columns > 64 or (columns > 32 and inner > 256):
         return np.matmul(left, thin, out=out)
     if out is None:
         out = np.empty((rows, columns), left.dtype)
