@@ -1,6 +1,7 @@
 """A new h5ad file with all that the input holds of the kept cells. Its matrices are copied a piece at a time."""
 
 import copy
+import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -102,7 +103,7 @@ def _labelled(dataset: Dataset) -> Any:
         for index, columns in ((dataset.cells, dataset.obs), (dataset.genes.labels, dataset.var))
     )
     base = dataset.stage.log_base
-    uns = {"log1p": {"base": None if base == np.e else base}} if base else {}
+    uns = {"log1p": {"base": None if base == math.e else base}} if base else {}
     first, *others = found = [_coordinates(source) for source in dataset.sources]
     shared = (
         name for name in first if all(name in own and own[name].shape[1:] == first[name].shape[1:] for own in others)

@@ -153,13 +153,13 @@ def _sum_over_samples(
             while waiting:
                 kept = 0
                 for entry in range(waiting):
-                    v = word_at(scratch, gap_rows + 8 * entry)
-                    gap, row = word_at(scratch, gaps + 8 * v), np.uint64(first + v)
+                    listed = word_at(scratch, gap_rows + 8 * entry)
+                    gap, row = word_at(scratch, gaps + 8 * listed), np.uint64(first + listed)
                     vector = load(vectors, 32 * word + (lowest_one(gap) >> 1))
                     store(sums, row, add_multiple(load(sums, row), fill[row], vector))
                     gap &= gap - 1
-                    set_word(scratch, gaps + 8 * v, gap)
-                    set_word(scratch, gap_rows + 8 * kept, v)
+                    set_word(scratch, gaps + 8 * listed, gap)
+                    set_word(scratch, gap_rows + 8 * kept, listed)
                     kept += gap != 0
                 waiting = kept
         for v in range(first, first + count):
