@@ -154,9 +154,9 @@ def _sum_over_samples(
                 kept = 0
                 for entry in range(waiting):
                     listed = word_at(scratch, gap_rows + 8 * entry)
-                    gap, row = word_at(scratch, gaps + 8 * listed), np.uint64(first + listed)
+                    gap, variant = word_at(scratch, gaps + 8 * listed), np.uint64(first + listed)
                     vector = load(vectors, 32 * word + (lowest_one(gap) >> 1))
-                    store(sums, row, add_multiple(load(sums, row), fill[row], vector))
+                    store(sums, variant, add_multiple(load(sums, variant), fill[variant], vector))
                     gap &= gap - 1
                     set_word(scratch, gaps + 8 * listed, gap)
                     set_word(scratch, gap_rows + 8 * kept, listed)
