@@ -1,8 +1,6 @@
 """Alternating warm runs of eigenaxis and its peers, with each side's error and peak memory."""
 
-import ctypes
 import gc
-import platform
 import statistics
 import threading
 import time
@@ -12,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+
+from eigenaxis.runtime.memory import trim_heap
 
 
 @dataclass
@@ -63,8 +63,7 @@ def peak_memory(run: Callable[[], Any]) -> tuple[Any, int]:
             samples.append(resident())
 
     gc.collect()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)  # Freed memory that stays resident would hide what the run takes.
+    trim_heap()  # Freed memory that stays resident would hide what the run takes.
     samples = [resident()]
     watcher = threading.Thread(target=watch)
     watcher.start()

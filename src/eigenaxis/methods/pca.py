@@ -75,11 +75,10 @@ class Search:
     def _attempt_small(self) -> tuple[Decomposition, Any] | None:
         matrix, preparation = self.matrix, self.preparation
         plain = preparation.center and preparation.row_weights is None and preparation.column_weights is None
-        if not (plain and self.solver == "auto" and type(matrix) is DenseMatrix and isinstance(self.wanted, int)):
+        free_choice = self.solver == "auto" and not matrix.memory
+        if not (plain and free_choice and type(matrix) is DenseMatrix and isinstance(self.wanted, int)):
             return None
-        if matrix.memory or not (
-            found := small_decomposition(matrix.array, self.wanted, preparation.scale, self.tolerance)
-        ):
+        if not (found := small_decomposition(matrix.array, self.wanted, preparation.scale, self.tolerance)):
             return None
         model, scores, self.scatter = found
         return model, scores if self.scores else None
