@@ -15,9 +15,9 @@ from eigenaxis.estimators.base import check_choice, seed_from
 from eigenaxis.estimators.hosted import check_number, device_for, host_rows, returned
 from eigenaxis.matrices.devices import is_device_array, to_host
 from eigenaxis.matrices.inputs import Size
+from eigenaxis.matrices.places import place_for
 from eigenaxis.methods.kernel.fitting import kernel_pca, make_kernel
 from eigenaxis.methods.kernel.preimage import fit_preimage
-from eigenaxis.methods.places import place_for
 from eigenaxis.runtime.arrays import Array, column_norms, float_type
 from eigenaxis.runtime.memory import parse_size
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.errors import InputError
+from eigenaxis.matrices.places import place_for
 from eigenaxis.methods.components import axis_signs
 from eigenaxis.methods.ica import fastica
 from eigenaxis.methods.ica.contrasts import make_contrast
@@ -13,7 +14,6 @@ from eigenaxis.methods.ica.densities import fit_densities, near_gaussian
 from eigenaxis.methods.ica.model import Separation, patterns
 from eigenaxis.methods.ica.picard import picard
 from eigenaxis.methods.ica.signals import Signals
-from eigenaxis.methods.places import place_for
 from eigenaxis.model.decomposition import Decomposition
 from eigenaxis.runtime.arrays import FLOAT32, FLOAT64, Array, column_norms
 from eigenaxis.runtime.memory import format_size

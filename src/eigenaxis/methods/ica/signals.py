@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.methods.places import Place
+from eigenaxis.matrices.places import Place
 from eigenaxis.runtime.arrays import Array, DType, spans_of
 
 # Tiles in one task of the thread pool. It is fixed, so that the number of threads does not change the sums.

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.errors import ConvergenceError, InputError
+from eigenaxis.matrices.places import Place
 from eigenaxis.methods.components import axis_signs
 from eigenaxis.methods.kernel.definition import Kernel
 from eigenaxis.methods.kernel.evidence import accuracy_of
 from eigenaxis.methods.kernel.matrix import ComputedMatrix, GivenMatrix, KernelMatrix
 from eigenaxis.methods.kernel.model import Basis, Expansion, KernelModel
 from eigenaxis.methods.kernel.tiles import tiles_for
-from eigenaxis.methods.places import Place
 from eigenaxis.runtime.arrays import EPS, FLOAT32, FLOAT64, Array, column_norms
 from eigenaxis.runtime.memory import available_memory, format_size
 from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, value_errors

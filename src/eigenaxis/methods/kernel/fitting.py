@@ -6,6 +6,7 @@ import numpy as np
 
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.inputs import as_matrix
+from eigenaxis.matrices.places import place_for
 from eigenaxis.matrices.view import Preparation
 from eigenaxis.methods.kernel.definition import Kernel
 from eigenaxis.methods.kernel.exact import exact_components
@@ -13,7 +14,6 @@ from eigenaxis.methods.kernel.model import KernelModel, explicit_features
 from eigenaxis.methods.kernel.nystrom import low_rank_components
 from eigenaxis.methods.kernel.width import WIDTH_RULES, choose_gamma
 from eigenaxis.methods.pca import decompose
-from eigenaxis.methods.places import place_for
 from eigenaxis.runtime.arrays import EPS, Array, column_norms, float_type
 from eigenaxis.solvers.eigenpairs import Tolerance
 from eigenaxis.solvers.methods import Seed

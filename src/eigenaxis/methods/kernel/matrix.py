@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.errors import InputError
+from eigenaxis.matrices.places import Place
 from eigenaxis.methods.kernel.definition import Kernel
 from eigenaxis.methods.kernel.tiles import Tiles
-from eigenaxis.methods.places import Place
 from eigenaxis.runtime.arrays import EPS, EPS64, FLOAT64, Array, DType, even_spans, float_type
 
 SAMPLE = 128

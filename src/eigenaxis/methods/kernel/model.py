@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.matrices.inputs import as_matrix
+from eigenaxis.matrices.places import Place, place_for
 from eigenaxis.methods.kernel.definition import Kernel, directions
 from eigenaxis.methods.kernel.tiles import cross_product, tiles_for
-from eigenaxis.methods.places import Place, place_for
 from eigenaxis.model.decomposition import Accuracy, Decomposition
 from eigenaxis.runtime.arrays import Array, float_type, spans_of
 

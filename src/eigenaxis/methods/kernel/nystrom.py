@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.errors import InputError
+from eigenaxis.matrices.places import Place
 from eigenaxis.methods.components import axis_signs
 from eigenaxis.methods.kernel.definition import STATIONARY, Kernel
 from eigenaxis.methods.kernel.evidence import accuracy_of
 from eigenaxis.methods.kernel.model import Basis, Expansion, KernelModel
 from eigenaxis.methods.kernel.pivots import Landmarks, choose_landmarks
 from eigenaxis.methods.kernel.tiles import Tiles, tiles_for
-from eigenaxis.methods.places import Place
 from eigenaxis.runtime.arrays import EPS64, FLOAT64, Array, spans_of
 from eigenaxis.runtime.memory import available_memory, format_size
 from eigenaxis.runtime.threads import thread_count

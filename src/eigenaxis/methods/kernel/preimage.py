@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.errors import InputError
+from eigenaxis.matrices.places import Place
 from eigenaxis.methods.kernel.definition import Kernel
 from eigenaxis.methods.kernel.matrix import ComputedMatrix
 from eigenaxis.methods.kernel.model import Basis, Expansion
 from eigenaxis.methods.kernel.nystrom import feature_sums
 from eigenaxis.methods.kernel.tiles import tiles_for
-from eigenaxis.methods.places import Place
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import available_memory, format_size
 from eigenaxis.solvers.methods import Seed

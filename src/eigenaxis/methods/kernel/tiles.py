@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from eigenaxis.matrices.places import DevicePlace, Place
 from eigenaxis.methods.kernel.definition import LARGEST_ARGUMENT, NEAR, Kernel, directions, row_sizes
-from eigenaxis.methods.places import DevicePlace, Place
 from eigenaxis.runtime.arrays import FLOAT64, Array, DType, spans_of
 
 # exp(−60) is nothing beside 1, and far enough from the subnormal numbers, which are slow.
