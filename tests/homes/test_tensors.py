@@ -14,7 +14,8 @@ from tests.contract import HARD_INPUTS, assert_contract, decaying
 
 torch = pytest.importorskip("torch")
 
-from eigenaxis.matrices.gpu.products import Products, split_gram  # noqa: E402
+from eigenaxis.matrices.gpu.products import Products  # noqa: E402
+from eigenaxis.matrices.gpu.tiles import PlainTile  # noqa: E402
 from eigenaxis.matrices.gpu.transfer import Uploader  # noqa: E402
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
@@ -87,7 +88,7 @@ def test_the_split_gram_matrix_has_float32_accuracy(device, kind):
     X = HARD_INPUTS[kind](5000, 40)
     exact = X.astype(float).T @ X.astype(float)
     norms = np.sqrt(exact.diagonal())
-    errors = (to_host(split_gram(tensor(X, device))) - exact) / norms / norms[:, None]
+    errors = (to_host(PlainTile(tensor(X, device)).split_gram()[0]) - exact) / norms / norms[:, None]
     assert np.abs(errors).max() < 64 * np.finfo(np.float32).eps
     assert Products(resolve_device(device), split=True)._split_works
 

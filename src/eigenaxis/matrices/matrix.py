@@ -15,6 +15,7 @@ from eigenaxis.matrices.ahead import read_ahead
 from eigenaxis.matrices.block import Block, DenseBlock
 from eigenaxis.matrices.disk.pages import drop_pages, scratch_array, store
 from eigenaxis.matrices.moments import Moments
+from eigenaxis.matrices.places import HOST, Place
 from eigenaxis.matrices.tasks import SlabTask
 from eigenaxis.runtime.arrays import EPS64, Array, DType, even_spans, float_type, spans_of
 from eigenaxis.runtime.memory import budget, trim_heap
@@ -84,6 +85,11 @@ class Matrix(ABC):
 
     def release(self) -> None:  # noqa: B027
         """Free what was kept between passes, such as slabs on a GPU. The matrix stays usable."""
+
+    @property
+    def place(self) -> Place:
+        """Where `Block.normal` takes its thin matrices without a copy."""
+        return HOST
 
     @property
     def nbytes(self) -> int:

@@ -11,6 +11,7 @@ from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine
 from eigenaxis.matrices.block import stack_triangles
 from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.matrices.moments import SAFE_SQUARES, Moments, offset_columns, side_by_side
+from eigenaxis.matrices.places import HOST, place_of
 from eigenaxis.matrices.tasks import SlabTask
 from eigenaxis.runtime.arrays import EPS, FLOAT32, FLOAT64, Array, DType, add_outer
 
@@ -144,12 +145,13 @@ class Side:
         self.width = view.matrix.shape[1 - axis]
         self.kept = np.flatnonzero(view.live) if axis == ROWS and view.live_count < self.width else None
         self.size = self.width if self.kept is None else len(self.kept)
+        self.place = view.matrix.place if axis == view.matrix.axis else HOST
 
     def widen(self, vectors: Array) -> Array:
         """Vectors of order `size`, with zeros for what was left out."""
         if self.kept is None:
             return vectors
-        full = np.zeros((self.width, vectors.shape[1]), vectors.dtype)
+        full = place_of(vectors).xp.zeros((self.width, vectors.shape[1]), dtype=vectors.dtype, device=vectors.device)
         full[self.kept] = vectors
         return full
 
@@ -167,7 +169,10 @@ class Side:
         return self.view.matrix.times(self.axis, self.view.affine, self.widen(vectors), "Products")
 
     def normal(self, vectors: Array) -> Array:
-        """MᵀM·vectors: in one pass if the matrix is cut along this side's axis, else in two."""
+        """MᵀM·vectors: in one pass if the matrix is cut along this side's axis, else in two.
+
+        The vectors are on the host or at `place`, and so is their product.
+        """
         matrix, axis, affine = self.view.matrix, self.axis, self.view.affine
         self.view.passes += 1
         step = f"Pass {self.view.passes}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import COLUMNS, ROWS
 from eigenaxis.matrices.matrix import MIN_WORKSPACE, Matrix
+from eigenaxis.matrices.places import HOST
 from eigenaxis.runtime.arrays import FLOAT32, FLOAT64, DType, float_type
 from eigenaxis.runtime.memory import available_memory, format_size
 from eigenaxis.solvers.eigenpairs import Tolerance
@@ -91,15 +92,17 @@ def _seconds(matrix: Matrix, count: int, tolerance: Tolerance, route: Route) -> 
     if route.solver == "svd":
         return moments + lift + matrix.cut_seconds(axis) + length * size**2 * 2e-10 + 3 * eigh_seconds(size)
     if route.solver in ("covariance", "gram"):
-        direct = matrix.gram_seconds(axis, precision) + top_seconds(size, count, tolerance)
+        direct = matrix.gram_seconds(axis, precision) + top_seconds(size, count, tolerance, matrix.place)
         return direct + (moments + lift if axis == COLUMNS else 0)
-    step = matrix.pass_seconds(block_size(count), precision)
+    place = matrix.place if axis == matrix.axis else HOST
+    block = block_size(count, place)
+    step = matrix.pass_seconds(block, precision)
     if axis != matrix.axis:
         step += matrix.pass_seconds(0, precision) + step / 10
-    if basis_size(count, block_size(count)) >= size:
-        step *= max(1.0, size / block_size(count) / expected_steps(count, tolerance)) * 2
+    if basis_size(count, block) >= size:
+        step *= max(1.0, size / block / expected_steps(count, block, tolerance)) * 2
     rounds = 2 if route.solver == "deflated krylov" else 1
-    return moments + lift + rounds * krylov_seconds(size, count, tolerance, step)
+    return moments + lift + rounds * krylov_seconds(size, count, tolerance, step, place)
 
 
 def _bytes(matrix: Matrix, count: int, route: Route) -> int:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eigenaxis.matrices.devices import to_host
 from eigenaxis.runtime.arrays import EPS, EPS64, FLOAT32, Array, DType
 
 
@@ -76,16 +77,16 @@ def solver_rounding(largest_value: float) -> float:
     return 16 * EPS64 * abs(largest_value)
 
 
-def estimate_rest_squares(pairs: Eigenpairs, probes: Array, images: Array, trace: float) -> tuple[float, float]:
-    """Hutchinson's estimate of Σλ² beyond the pairs, from random unit `probes` and their `images` S·probes.
+def estimate_rest_squares(vectors: Array, probes: Array, images: Array, rest: float) -> tuple[float, float]:
+    """Hutchinson's estimate of Σλ² beyond the `vectors`, from random unit `probes` and their `images` S·probes.
 
-    Only the spread about the remaining eigenvalues' mean is estimated, since the trace gives that mean exactly.
+    Only the spread about the remaining eigenvalues' mean is estimated, since their sum `rest` is known exactly.
     """
-    size, found = pairs.vectors.shape
+    size, found = vectors.shape
     if size == found:
         return 0.0, 0.0
-    mean = max(trace - float(pairs.values[:found].sum()), 0.0) / (size - found)
+    mean = max(float(rest), 0.0) / (size - found)
     spread = images - mean * probes
-    spread -= pairs.vectors @ (pairs.vectors.T @ spread)
-    samples = size * np.einsum("ij,ij->j", spread, spread)
+    spread -= vectors @ (vectors.T @ spread)
+    samples = size * to_host((spread * spread).sum(0))
     return float(samples.mean() + (size - found) * mean**2), float(samples.std(ddof=1) / np.sqrt(len(samples)))

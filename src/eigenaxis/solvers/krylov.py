@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigenaxis.errors import ConvergenceError
+from eigenaxis.matrices.places import HOST, Place
 from eigenaxis.runtime.arrays import Array, column_norms
 from eigenaxis.runtime.threads import brief_blas_work
 from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, estimate_rest_squares, solver_rounding
@@ -22,9 +23,10 @@ class Operator:
     apply:    S·thin, in float64.
     trace:    tr S, needed only for the estimate of the remaining Σλ².
     rounding: the absolute error that rounded products may put into an eigenvalue.
-    seconds:  the rough cost of one product with 16 vectors, which sets how often convergence is tested.
+    seconds:  the rough cost of one product with a block, which sets how often convergence is tested.
     start:    guesses for the leading vectors, which take the place of random ones in the first block.
     block:    vectors in a block, where products are so cheap that a narrow one is quicker than the default.
+    place:    where `apply` takes and gives thin matrices. The basis stays there, and only small matrices travel.
     """
 
     apply: Callable[[Array], Array]
@@ -34,11 +36,12 @@ class Operator:
     seconds: float = 1.0
     start: Array | None = None
     block: int | None = None
+    place: Place = HOST
 
 
-def block_size(count: int) -> int:
-    """Sixteen float32 values fill a vector register. Wider blocks need more products but fewer passes."""
-    return 16 if count <= 80 else 32 if count <= 320 else 64
+def block_size(count: int, place: Place = HOST) -> int:
+    """Wider blocks need more products but fewer passes."""
+    return max(place.lanes, 16 if count <= 80 else 32 if count <= 320 else 64)
 
 
 def basis_size(count: int, block: int) -> int:
@@ -47,29 +50,30 @@ def basis_size(count: int, block: int) -> int:
 
 def krylov(operator: Operator, count: int, tolerance: Tolerance, rng: np.random.Generator) -> Eigenpairs:
     """The `count` algebraically largest eigenpairs, each within the tolerance or at the operator's rounding."""
-    block = operator.block or block_size(count)
+    block = operator.block or block_size(count, operator.place)
     while basis_size(count, block) + block < operator.size:
         pairs = _lanczos(operator, count, block, tolerance, rng)
         if not _may_hide_copies(pairs, block, tolerance):
             return pairs
         block = min(4 * block, count)
     # The basis would fill the space, so the products with the identity are no dearer.
-    return whole_spectrum(operator.apply(np.eye(operator.size)), operator.rounding, count)
+    return whole_spectrum(operator.apply(operator.place.put(np.eye(operator.size))), operator.rounding, count)
 
 
-def upkeep_seconds(size: int, basis: int, block: int) -> float:
+def upkeep_seconds(size: int, basis: int, block: int, place: Place) -> float:
     """Rough cost of keeping one new block orthogonal."""
-    return size * block * (basis * 1e-10 + 1e-8) + 2e-4
+    return size * block * (basis * 1e-10 + 1e-8) / place.speed + 2e-4 + 10 * place.latency
 
 
 class _Basis:
     """Orthonormal Q with H = QᵀSQ, such that S·Q = Q·H + fresh·coupling·(the last block's rows)."""
 
     def __init__(self, operator: Operator, limit: int, block: int, rng: np.random.Generator) -> None:
-        size, first = operator.size, rng.standard_normal((operator.size, block))
+        place = self.place = operator.place
+        first = place.normal(rng, (operator.size, block))
         if operator.start is not None:
-            first[:, : operator.start.shape[1]] = operator.start[:, :block]
-        self.vectors, self.projected = np.empty((size, limit), order="F"), np.zeros((limit, limit))
+            first[:, : operator.start.shape[1]] = place.put(operator.start[:, :block])
+        self.vectors, self.projected = place.empty((limit, operator.size)).T, np.zeros((limit, limit))
         self.block, self.rng, self.filled = block, rng, 0
         self.fresh = orthonormalize(first)
 
@@ -85,22 +89,23 @@ class _Basis:
         remainder = image - recent @ near
         far = known.T @ remainder
         remainder -= known @ far
+        far, near = self.place.get(far), self.place.get(near)
         self.projected[: self.filled, last] = far
         self.projected[self.filled - len(near) : self.filled, last] += near
-        self.fresh = orthonormalize(remainder.copy())
-        self.coupling = self.fresh.T @ remainder
+        self.fresh = orthonormalize(1 * remainder)
+        self.coupling = self.place.get(self.fresh.T @ remainder)
         spread = np.linalg.svd(self.coupling, compute_uv=False)
         if not spread[0] + np.linalg.norm(far) < 64 * spread[-1]:
             self.fresh = free_of(known, self.fresh, self.rng)
-            self.coupling = self.fresh.T @ remainder
+            self.coupling = self.place.get(self.fresh.T @ remainder)
 
     def ritz_pairs(self, count: int) -> tuple[Array, Array, Array]:
         """All Ritz values, their vectors' coefficients, and the first `count` residuals."""
-        values, mix = np.linalg.eigh(self.projected[: self.filled, : self.filled], UPLO="U")
+        values, mix = self.place.eigh(self.projected[: self.filled, : self.filled])
         return values[::-1], mix[:, ::-1], column_norms(self.coupling @ mix[-self.block :, : -count - 1 : -1])
 
     def combine(self, mix: Array) -> Array:
-        return self.vectors[:, : self.filled] @ np.ascontiguousarray(mix)
+        return self.vectors[:, : self.filled] @ self.place.put(mix)
 
     def restart(self, values: Array, mix: Array, kept: int) -> None:
         self.vectors[:, :kept] = self.combine(mix[:, :kept])
@@ -110,7 +115,7 @@ class _Basis:
 
 def _lanczos(operator: Operator, count: int, block: int, tolerance: Tolerance, rng: np.random.Generator) -> Eigenpairs:
     limit = basis_size(count, block)
-    upkeep = upkeep_seconds(operator.size, limit, block)
+    upkeep = upkeep_seconds(operator.size, limit, block, operator.place)
     with brief_blas_work(upkeep):
         basis = _Basis(operator, limit, block, rng)
     probes, untested_seconds, lowest = basis.fresh, 0.0, np.inf
@@ -122,7 +127,8 @@ def _lanczos(operator: Operator, count: int, block: int, tolerance: Tolerance, r
             basis.append(image)
             full = basis.filled == limit
             untested_seconds += operator.seconds + upkeep
-            if not step or basis.filled <= count or not (full or untested_seconds > 2 * eigh_seconds(basis.filled)):
+            due = full or untested_seconds > 2 * eigh_seconds(basis.filled, place=basis.place)
+            if not step or basis.filled <= count or not due:
                 continue
             untested_seconds = 0.0
             values, mix, residuals = basis.ritz_pairs(count + 1)
@@ -130,9 +136,9 @@ def _lanczos(operator: Operator, count: int, block: int, tolerance: Tolerance, r
             rounding = operator.rounding + solver_rounding(max(values[0], -lowest))
             if tolerance.met(values[:count], residuals[:count], following, rounding / 8).all():
                 vectors, following = basis.combine(mix[:, :count]), min(following, values[count - 1])
-                pairs = Eigenpairs(values[:count], vectors, residuals[:count], following, rounding, lowest=lowest)
-                pairs.rest_squares = estimate_rest_squares(pairs, probes, probe_images, operator.trace)
-                return pairs
+                rest = estimate_rest_squares(vectors, probes, probe_images, operator.trace - values[:count].sum())
+                vectors = basis.place.get(vectors)
+                return Eigenpairs(values[:count], vectors, residuals[:count], following, rounding, rest, lowest=lowest)
             if full:
                 basis.restart(values, mix, limit - block * max(1, (limit - count) * 2 // (3 * block)))
     raise ConvergenceError(

@@ -1,14 +1,17 @@
-"""Eigenpairs of a symmetric matrix at hand, from LAPACK."""
+"""Eigenpairs of a symmetric matrix at hand, from LAPACK or from its device's counterpart."""
 
 import numpy as np
 
+from eigenaxis.matrices.places import HOST, MIN_DEVICE_ORDER, Place, place_of
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.threads import brief_blas_work
 from eigenaxis.solvers.eigenpairs import Eigenpairs, solver_rounding
 
 
-def eigh_seconds(size: int, count: int | None = None) -> float:
+def eigh_seconds(size: int, count: int | None = None, place: Place = HOST) -> float:
     """Rough cost of all the eigenvalues, with `count` vectors or all of them."""
+    if place.speed > 1 and size >= MIN_DEVICE_ORDER:
+        return 1.5e-5 * size + 3e-10 * size**3 / place.speed  # Each column waits for the one before.
     whole = 1.3e-10 * size**3 + 5e-8 * size**2
     if count is None or size < 200:
         return whole
@@ -17,9 +20,9 @@ def eigh_seconds(size: int, count: int | None = None) -> float:
 
 def whole_spectrum(matrix: Array, rounding: float, count: int | None = None) -> Eigenpairs:
     """Every eigenvalue, and at least the `count` leading vectors."""
-    size = len(matrix)
-    if size <= 24:
-        values, vectors = np.linalg.eigh(matrix)
+    size, place = len(matrix), place_of(matrix)
+    if size <= 24 or place is not HOST:
+        values, vectors = place.eigh(matrix)
     elif count is None or eigh_seconds(size, count) >= eigh_seconds(size):
         with brief_blas_work(eigh_seconds(size)):
             values, vectors = np.linalg.eigh(matrix)

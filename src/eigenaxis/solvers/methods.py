@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from eigenaxis.matrices.places import HOST, Place, place_of
 from eigenaxis.matrices.view import Side
 from eigenaxis.runtime.arrays import EPS64, Array
 from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, product_rounding, solver_rounding
@@ -19,36 +20,39 @@ Solver = Callable[[Side, int, Tolerance, Seed], Eigenpairs]
 Iteration = Callable[[Operator, int, Tolerance, np.random.Generator], Eigenpairs]
 
 
-def expected_steps(count: int, tolerance: Tolerance) -> float:
+def expected_steps(count: int, block: int, tolerance: Tolerance) -> float:
     """Krylov steps for a spectrum that decays slowly into noise."""
-    return (7 + 8 * count / block_size(count)) * (1 if tolerance.variance > 1e-6 else 1.4)
+    return (7 + 8 * count / block) * (1 if tolerance.variance > 1e-6 else 1.4)
 
 
-def krylov_seconds(size: int, count: int, tolerance: Tolerance, product_seconds: float) -> float:
+def krylov_seconds(size: int, count: int, tolerance: Tolerance, product_seconds: float, place: Place) -> float:
     """Rough cost of the Krylov solver, given that of one product with its block."""
-    block = block_size(count)
+    block = block_size(count, place)
     basis = basis_size(count, block)
-    upkeep = upkeep_seconds(size, basis, block) + eigh_seconds(basis) / 3
-    return expected_steps(count, tolerance) * (product_seconds + upkeep)
+    upkeep = upkeep_seconds(size, basis, block, place) + eigh_seconds(basis, place=place) / 3
+    return expected_steps(count, block, tolerance) * (product_seconds + upkeep)
 
 
-def _product_seconds(size: int, count: int) -> float:
-    return size**2 * block_size(count) * 7e-11
+def _product_seconds(size: int, count: int, place: Place) -> float:
+    return size**2 * block_size(count, place) * 7e-11 / place.speed
 
 
-def top_seconds(size: int, count: int, tolerance: Tolerance) -> float:
+def top_seconds(size: int, count: int, tolerance: Tolerance, place: Place = HOST) -> float:
     """Rough cost of `top_of_matrix`."""
-    return min(eigh_seconds(size, count), krylov_seconds(size, count, tolerance, _product_seconds(size, count)))
+    iterating = krylov_seconds(size, count, tolerance, _product_seconds(size, count, place), place)
+    return min(eigh_seconds(size, count, place), iterating)
 
 
 def top_of_matrix(matrix: Any, count: int, tolerance: Tolerance, seed: Seed, rounding: float = 0.0) -> Eigenpairs:
     """At least `count` leading eigenpairs of a symmetric matrix, with all the values unless Krylov is cheaper."""
-    size = len(matrix)
-    if size < 256 or top_seconds(size, count, tolerance) >= eigh_seconds(size, count):
-        return whole_spectrum(np.asarray(matrix), rounding, count)
-    operator = Operator(matrix.__matmul__, size, rounding=rounding, seconds=_product_seconds(size, count))
+    matrix = getattr(matrix, "tensor", matrix)
+    size, place = len(matrix), place_of(matrix)
+    if size < 256 or top_seconds(size, count, tolerance, place) >= eigh_seconds(size, count, place):
+        return whole_spectrum(matrix, rounding, count)
+    seconds = _product_seconds(size, count, place)
+    operator = Operator(matrix.__matmul__, size, rounding=rounding, seconds=seconds, place=place)
     pairs = krylov(operator, count, tolerance, np.random.default_rng(seed))
-    squares = float(np.vdot(matrix, matrix) if isinstance(matrix, np.ndarray) else matrix.squares())
+    squares = float(place.xp.linalg.norm(matrix)) ** 2
     pairs.rest_squares = max(squares - float(pairs.values @ pairs.values), 0.0), solver_rounding(squares)
     return pairs
 
@@ -68,7 +72,8 @@ def solve_svd(side: Side, count: int, tolerance: Tolerance, seed: Seed) -> Eigen
 def _operator(side: Side) -> Operator:
     view = side.view
     rounding = product_rounding(side.precision, float(view.norms.max()) ** 2)
-    return Operator(side.normal, side.size, view.total, rounding, view.matrix.pass_seconds(16, side.precision))
+    seconds = view.matrix.pass_seconds(side.place.lanes, side.precision)
+    return Operator(side.normal, side.size, view.total, rounding, seconds, place=side.place)
 
 
 def _solve_iteratively(iteration: Iteration, side: Side, count: int, tolerance: Tolerance, seed: Seed) -> Eigenpairs:
@@ -93,7 +98,9 @@ def solve_deflated(side: Side, count: int, tolerance: Tolerance, seed: Seed) -> 
 
     while True:
         wanted = count - len(values)
-        pairs = krylov(replace(plain, apply=apply, trace=remaining, rounding=rounding), wanted, tolerance, rng)
+        pairs = krylov(
+            replace(plain, apply=apply, trace=remaining, rounding=rounding, place=HOST), wanted, tolerance, rng
+        )
         found = np.maximum(pairs.values[:wanted], 0)
         first = np.sqrt(values[0] if len(values) else found[0])
         noise = 16 * EPS64 * first * np.sqrt(found[0])

@@ -1,8 +1,9 @@
-"""Orthonormal bases."""
+"""Orthonormal bases, on the host or on a device."""
 
 import numpy as np
 
-from eigenaxis.runtime.arrays import EPS64, Array, column_norms, multiply_in_place, row_pieces
+from eigenaxis.matrices.places import place_of
+from eigenaxis.runtime.arrays import EPS64, Array, column_norms
 
 
 def orthonormalize(thin: Array) -> Array:
@@ -11,11 +12,9 @@ def orthonormalize(thin: Array) -> Array:
     Cholesky QR runs at the speed of a matrix product, and a second round repairs what the first loses.
     Columns too near dependence for that go to Householder's method.
     """
+    place = place_of(thin)
     for _ in range(3):
-        gram = np.zeros((thin.shape[1], thin.shape[1]))
-        for span in row_pieces(thin):
-            piece = thin[span].astype(np.float64, copy=False)
-            gram += piece.T @ piece
+        gram = place.gram(thin)
         norms = np.sqrt(gram.diagonal())
         if not norms.all():
             break
@@ -24,27 +23,27 @@ def orthonormalize(thin: Array) -> Array:
         except np.linalg.LinAlgError:
             break
         growth = column_norms(inverse).max(initial=0)
-        if not growth < 0.01 / np.sqrt(np.finfo(thin.dtype).eps):
+        if not growth < 0.01 / np.sqrt(place.xp.finfo(thin.dtype).eps):
             break
-        multiply_in_place(thin, inverse / norms[:, None])
+        thin = place.multiply(thin, inverse / norms[:, None])
         if growth < 3:
             return thin
-    return np.linalg.qr(thin)[0]
+    return place.xp.linalg.qr(thin)[0]
 
 
 def free_of(basis: Array, fresh: Array, rng: np.random.Generator) -> Array:
     """Orthonormal `fresh`, made orthogonal to `basis` too. Random directions replace those that lie within it."""
+    place = place_of(fresh)
     for _ in range(4):
         overlap = basis.T @ fresh
-        largest = np.abs(overlap).max(initial=0)
+        largest = float(abs(overlap).max())
         if largest < 4 * EPS64:
             break
         fresh -= basis @ overlap
         if largest < 1e-9:
             break  # The lengths and angles changed by the square of this, which is below rounding.
-        kept = column_norms(fresh)
-        lost = kept < 1e-6
-        fresh[:, lost] = rng.standard_normal((len(fresh), int(lost.sum())))
+        lost = (fresh * fresh).sum(0) < 1e-12
+        fresh[:, lost] = place.normal(rng, (len(fresh), int(lost.sum())))
         fresh = orthonormalize(fresh)
     return fresh
 

@@ -39,7 +39,7 @@ def randomized(operator: Operator, count: int, tolerance: Tolerance, rng: np.ran
             if step and tolerance.met(values[:count], residuals[:count], following, rounding / 2).all():
                 following = min(following, values[count - 1])
                 pairs = Eigenpairs(values[:count], vectors[:, :count], residuals[:count], following, rounding)
-                pairs.rest_squares = estimate_rest_squares(pairs, *probes, operator.trace)
+                pairs.rest_squares = estimate_rest_squares(pairs.vectors, *probes, operator.trace - pairs.values.sum())
                 return pairs
         width *= 2
     raise ConvergenceError("The spectrum is too flat for the randomized solver. Use solver='krylov' or 'auto'.")

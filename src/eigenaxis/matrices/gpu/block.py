@@ -1,4 +1,4 @@
-"""A slab on a device. Thin matrices come and go as NumPy arrays, so the solvers do not know of it."""
+"""A slab on a device. Results come back as NumPy arrays, unless the solver keeps its own on the device."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -10,11 +10,13 @@ from torch import Tensor
 
 from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine
 from eigenaxis.matrices.block import Block
-from eigenaxis.matrices.devices import to_host
+from eigenaxis.matrices.devices import held_like, to_host
+from eigenaxis.matrices.gpu.fused import FusedTile, worth_fusing
 from eigenaxis.matrices.gpu.gram import kept
-from eigenaxis.matrices.gpu.products import Products, contract
+from eigenaxis.matrices.gpu.products import Products
+from eigenaxis.matrices.gpu.tiles import NARROW, PlainTile, Tile
 from eigenaxis.matrices.moments import UNDERFLOW, Moments
-from eigenaxis.runtime.arrays import EPS, Array, DType, spans_of
+from eigenaxis.runtime.arrays import EPS, FLOAT32, Array, DType, spans_of
 
 Lines = Callable[[slice], Tensor]
 """Gives some lines of a slab as stored, dense, on the device."""
@@ -37,44 +39,41 @@ class TensorBlock(Block):
 
     def tensor_times(self, affine: Affine, thin: Tensor) -> Iterator[tuple[slice, Tensor]]:
         """`centred_times` in pieces, left on the device."""
-        for span, tile in self._tiles(affine, scaled=False):
-            yield span, tile @ thin.to(tile.dtype)
+        for span, tile in self._tiles(_unscaled(affine)):
+            yield span, tile.times(thin)
 
     def centred_times(self, affine: Affine, thin: Array, out: Array) -> None:
         for span, product in self.tensor_times(affine, self.products.put(thin)):
             out[span] = to_host(product)
 
     def centred_transpose_times(self, affine: Affine, thin: Array) -> Array:
-        right = self.products.put(thin, self.products.dtype(affine.precision))
-        total = self._zeros(self.width, thin.shape[1])
-        for span, tile in self._tiles(affine, scaled=False):
-            total += contract(tile, right[span])
+        right, total = self.products.put(thin), self._zeros(self.width, thin.shape[1])
+        for span, tile in self._tiles(_unscaled(affine)):
+            total += tile.transpose_times(right[span])
         return to_host(total)
 
-    def centred_normal(self, affine: Affine, thin: Array) -> Array:
-        dtype, along = self.products.dtype(affine.precision), affine.factors(self.axis)
-        right = self.products.put(thin, dtype)
-        weights = None if along is None else self.products.put(along[:, None] ** 2, dtype)
-        total = self._zeros(*thin.shape)
-        for span, tile in self._tiles(affine, scaled=False):
-            total += contract(tile, tile @ right if weights is None else tile @ right * weights[span])
-        return to_host(total)
+    def normal(self, affine: Affine, thin: Any) -> Any:
+        """`thin` may be on the device, and the product then stays there."""
+        right, total = self.products.put(thin), self._zeros(*thin.shape)
+        for _, tile in self._tiles(affine):
+            total += tile.transpose_times(tile.times(right))
+        return held_like(total, thin)
 
     def gram(self, affine: Affine) -> Any:
         total = self._zeros(self.width, self.width)
-        for _, tile in self._tiles(affine, self._gram_lines):
-            self.products.add_gram(total, tile, affine.precision)
+        for _, tile in self._tiles(affine, gram=True):
+            total += self.products.gram(tile, affine.precision)[0]
         return kept(total)
 
     def triangle(self, affine: Affine) -> Array:
         factor = self._zeros(0, self.width)
-        for _, tile in self._tiles(affine, 8 * self.width):
+        for _, tile in self._shifted(affine, 8 * self.width):
             factor = torch.linalg.qr(torch.cat([factor, tile.double()]), mode="r").R
         return to_host(factor)
 
     def distances(self, affine: Affine, basis: Array) -> Array:
         axes = self.products.put(basis, self.products.dtype(affine.precision))
-        parts = [(tile - tile @ axes @ axes.T).double().square().sum(dim=1) for _, tile in self._tiles(affine)]
+        parts = [(tile - tile @ axes @ axes.T).double().square().sum(dim=1) for _, tile in self._shifted(affine)]
         return to_host(torch.cat(parts))
 
     def _sample_rows(self, count: int) -> Array:
@@ -85,16 +84,20 @@ class TensorBlock(Block):
     def _moments_about(self, affine: Affine, shift: Array, gram: bool) -> Moments:
         rows = self.length if self.axis == ROWS else self.width
         weight = float(rows if affine.rows is None else affine.rows @ affine.rows)
-        roots = None if affine.rows is None else self._spread(affine.rows, ROWS, self.products.dtype(affine.precision))
+        about = replace(affine, shift=shift)
         sums, squares = self._zeros(len(shift)), self._zeros(len(shift))
         total = self._zeros(self.width, self.width) if gram else None
-        for span, tile in self._tiles(replace(affine, shift=shift), self._gram_lines if gram else 64):
+        for span, tile in self._tiles(about, gram=gram, summed=not gram):
             columns = span if self.axis == COLUMNS else slice(None)
-            sums[columns] += (tile if roots is None else tile * roots(span)).sum(dim=self.axis)
             if total is None:
-                squares[columns] += tile.square().sum(dim=self.axis)
+                tile_sums, tile_squares = tile.moments(self.axis)
+                squares[columns] += tile_squares
             else:
-                self.products.add_gram(total, tile, affine.precision)
+                product, tile_sums = self.products.gram(tile, affine.precision)
+                total += product
+            sums[columns] += tile_sums
+        if affine.rows is not None:  # Squares take the roots of the weights, but sums take the weights.
+            sums = self._column_sums(replace(about, rows=affine.rows**2))
         rest = sums / (weight or 1.0)
         if total is not None:
             squares = total.diagonal().clone()
@@ -102,6 +105,10 @@ class TensorBlock(Block):
         centred = squares - sums * rest
         centred.masked_fill_(centred < 16 * EPS[affine.precision] * squares, 0)
         return Moments(weight, shift, to_host(rest), to_host(centred), None if total is None else kept(total))
+
+    def _column_sums(self, affine: Affine) -> Tensor:
+        parts = [tile.moments(self.axis)[0] for _, tile in self._tiles(affine, summed=True)]
+        return torch.stack(parts).sum(dim=0) if self.axis == ROWS else torch.cat(parts)
 
     def _mark_underflow(self, moments: Moments, low: float) -> None:
         faint = (moments.squares < low) & (np.abs(moments.shift) < low**0.25)
@@ -124,8 +131,28 @@ class TensorBlock(Block):
         tensor = self.products.put(vector, dtype)
         return tensor[:, None].__getitem__ if axis == self.axis else lambda _: tensor
 
-    def _tiles(self, affine: Affine, wanted: int = 256, *, scaled: bool = True) -> Iterator[tuple[slice, Tensor]]:
-        """B in pieces. A piece may be the user's own memory, and must not be changed."""
+    def _tiles(self, affine: Affine, *, gram: bool = False, summed: bool = False) -> Iterator[tuple[slice, Tile]]:
+        """B in pieces that can be multiplied. Say if they are for a `gram` matrix, or only to be `summed`."""
+        wanted = self._gram_lines if gram else 256
+        fused = self.dtype.kind == "f" and self.dtype.itemsize <= 4 and affine.unit is None
+        fused = fused and (summed or affine.precision == FLOAT32)
+        fused = fused and worth_fusing(self.products.device, self.length * self.width)
+        if not fused or (gram and self.width > NARROW and not self.products.splits(self.width, affine.precision)):
+            yield from ((span, PlainTile(values)) for span, values in self._shifted(affine, wanted))
+            return
+        dtype = torch.float32 if affine.precision == FLOAT32 else torch.float64
+        vectors = [
+            None if vector is None else (self.products.put(vector, dtype).contiguous(), axis)
+            for vector, axis in zip(
+                (affine.shift, affine.rest, affine.scale, affine.rows), (COLUMNS, COLUMNS, COLUMNS, ROWS), strict=True
+            )
+        ]
+        for span in self._spans(wanted):
+            cut = (pair and (pair[0][span] if pair[1] == self.axis else pair[0]) for pair in vectors)
+            yield span, FusedTile(self.lines(span), self.axis == ROWS, dtype, *cut)
+
+    def _shifted(self, affine: Affine, wanted: int = 256) -> Iterator[tuple[slice, Tensor]]:
+        """B in dense pieces. A piece may be the user's own memory, and must not be changed."""
         dtype = self.products.dtype(affine.precision)
         # Values are shifted in a type that holds them exactly, and only then rounded.
         exact = dtype if affine.unit is None and np.can_cast(self.dtype, np.float32) else torch.float64
@@ -135,8 +162,8 @@ class TensorBlock(Block):
                 (affine.unit, COLUMNS, exact),
                 (affine.shift, COLUMNS, exact),
                 (affine.rest, COLUMNS, dtype),
-                (affine.scale if scaled else None, COLUMNS, dtype),
-                (affine.rows if scaled else None, ROWS, dtype),
+                (affine.scale, COLUMNS, dtype),
+                (affine.rows, ROWS, dtype),
             )
         )
         huge = self.dtype.kind in "iu" and self.dtype.itemsize == 8 and affine.unit is None
@@ -153,3 +180,7 @@ class TensorBlock(Block):
             for factor in (scale, rows):
                 tile = tile if factor is None else tile * factor(span)
             yield span, tile
+
+
+def _unscaled(affine: Affine) -> Affine:
+    return replace(affine, scale=None, rows=None)

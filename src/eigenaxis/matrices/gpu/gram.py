@@ -3,20 +3,17 @@
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from eigenaxis.matrices.devices import to_host, to_tensor
+from eigenaxis.matrices.places import MIN_DEVICE_ORDER
 from eigenaxis.runtime.arrays import Array
-
-# A smaller one goes to LAPACK whole, so it may as well come to the host at once.
-MIN_KEPT_ORDER = 256
 
 
 class DeviceGram:
     """A square float64 tensor with the few operations that the engine does on Gram matrices.
 
-    Vectors come and go as NumPy arrays. Any other NumPy function, and pickling, get a copy on the host.
+    Solvers take its `tensor`. Any other NumPy function, and pickling, get a copy on the host.
     """
 
     def __init__(self, tensor: Tensor) -> None:
@@ -36,9 +33,6 @@ class DeviceGram:
         self.tensor *= self._put(factors)
         return self
 
-    def __matmul__(self, thin: Array) -> Array:
-        return to_host(self.tensor @ self._put(thin))
-
     def __getitem__(self, mesh: tuple[Array, Array]) -> "DeviceGram":
         """The rows and columns that np.ix_ picks."""
         return DeviceGram(self.tensor[tuple(to_tensor(index, self.tensor.device) for index in mesh)])
@@ -49,9 +43,6 @@ class DeviceGram:
     def add_outer(self, left: Array, right: Array) -> None:
         self.tensor.addr_(self._put(left), self._put(right))
 
-    def squares(self) -> float:
-        return float(torch.linalg.vector_norm(self.tensor)) ** 2
-
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(to_host(self.tensor), dtype, copy=copy)
 
@@ -60,4 +51,4 @@ class DeviceGram:
 
 
 def kept(gram: Tensor) -> Any:
-    return DeviceGram(gram) if len(gram) >= MIN_KEPT_ORDER else to_host(gram)
+    return DeviceGram(gram) if len(gram) >= MIN_DEVICE_ORDER else to_host(gram)

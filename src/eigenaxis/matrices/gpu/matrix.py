@@ -12,20 +12,22 @@ from eigenaxis.errors import InputError
 from eigenaxis.matrices.ahead import read_ahead
 from eigenaxis.matrices.block import Block
 from eigenaxis.matrices.gpu.block import TensorBlock
-from eigenaxis.matrices.gpu.products import MIN_SPLIT_WIDTH, Products
+from eigenaxis.matrices.gpu.products import Products
+from eigenaxis.matrices.gpu.tiles import NARROW
 from eigenaxis.matrices.gpu.transfer import BUFFER_BYTES, Uploader, is_compressed, upload_block
 from eigenaxis.matrices.matrix import Matrix, Result, Task
 from eigenaxis.matrices.placed import Placed
+from eigenaxis.matrices.places import DevicePlace, Place
 from eigenaxis.runtime.arrays import FLOAT32, DType
 from eigenaxis.runtime.memory import budget
 from eigenaxis.runtime.progress import track
 
-TILE_BYTES = SLAB_BYTES = 2**28
+TILE_BYTES, SLAB_BYTES = 2**31, 2**28
 # For each entry of a Gram matrix: the total, a slab's, and the parts of a tile's.
 GRAM_BYTES = 48
 
 # Rough rates of a data-centre card. They only steer the rule that picks a solver.
-MEMORY_RATE, BUS_RATE, FLOP_RATE, SPLIT_FLOP_RATE = 2e12, 2e10, 4e13, 2.5e14
+MEMORY_RATE, BUS_RATE, FLOP_RATE, SPLIT_FLOP_RATE = 2.5e12, 2e10, 5e13, 3e14
 PASS_SECONDS = 5e-4
 
 
@@ -40,6 +42,10 @@ class DeviceMatrix(Matrix):
     @abstractmethod
     def slabs(self, axis: int) -> Iterator[tuple[TensorBlock, slice]]:
         """Each of `spans(axis)` on the device."""
+
+    @property
+    def place(self) -> Place:
+        return DevicePlace(self.device)
 
     @cached_property
     def room(self) -> int:
@@ -69,7 +75,8 @@ class DeviceMatrix(Matrix):
     def pass_seconds(self, vectors: int, precision: DType) -> float:
         if self.device.type == "cpu":
             return super().pass_seconds(vectors, precision)
-        each = 4 * precision.itemsize / MEMORY_RATE + 4 * vectors / FLOP_RATE
+        # Fused float32 products read the data twice. Others also write a shifted copy, and read that.
+        each = (8 if precision == FLOAT32 else 32) / MEMORY_RATE + 4 * vectors / FLOP_RATE
         return PASS_SECONDS + self.transfer_seconds() + self.values_held() * each
 
     def gram_seconds(self, axis: int, precision: DType) -> float:
@@ -78,8 +85,8 @@ class DeviceMatrix(Matrix):
         length, width = self.shape[axis], self.shape[1 - axis]
         if GRAM_BYTES * width**2 > self.room:
             return math.inf
-        rate = SPLIT_FLOP_RATE if precision == FLOAT32 and width >= MIN_SPLIT_WIDTH else FLOP_RATE
-        each = 8 * precision.itemsize / MEMORY_RATE + 2 * width / rate
+        rate = SPLIT_FLOP_RATE if precision == FLOAT32 and width > NARROW else FLOP_RATE
+        each = 4 * precision.itemsize / MEMORY_RATE + 2 * width / rate
         return PASS_SECONDS + self.transfer_seconds() + length * width * each + self.cut_seconds(axis)
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine
-from eigenaxis.matrices.devices import to_host
+from eigenaxis.matrices.devices import held_like, to_host
 from eigenaxis.matrices.gpu.block import TensorBlock
 from eigenaxis.matrices.moments import UNDERFLOW, Moments, offset_columns
 from eigenaxis.runtime.arrays import FLOAT64, Array, DType
@@ -31,17 +32,26 @@ class SparseTensorBlock(TensorBlock):
     def host_starts(self) -> Array:
         return to_host(self.starts)
 
+    def part(self, span: slice) -> "SparseTensorBlock":
+        """Some of the lines."""
+        starts = self.starts[span.start : span.stop + 1]
+        held = slice(int(starts[0]), int(starts[-1]))
+        indices = self.indices[held].to(torch.int32 if max(self.width, held.stop - held.start) < 2**31 else torch.int64)
+        return SparseTensorBlock(starts - held.start, indices, self.data[held], self.width, self.axis, self.dtype)
+
     def tensor_times(self, affine: Affine, thin: Tensor) -> Iterator[tuple[slice, Tensor]]:
         yield slice(0, self.length), self._centred(affine, thin.double(), self.axis)
 
     def centred_transpose_times(self, affine: Affine, thin: Array) -> Array:
         return to_host(self._centred(affine, self.products.put(thin), 1 - self.axis))
 
-    def centred_normal(self, affine: Affine, thin: Array) -> Array:
-        product = self._centred(affine, self.products.put(thin), self.axis)
-        if (along := affine.factors(self.axis)) is not None:
-            product *= self.products.put(along[:, None] ** 2)
-        return to_host(self._centred(affine, product, 1 - self.axis))
+    def normal(self, affine: Affine, thin: Any) -> Any:
+        along, across = (
+            1.0 if (factors := affine.factors(axis)) is None else self.products.put(factors[:, None])
+            for axis in (self.axis, 1 - self.axis)
+        )
+        image = self._centred(affine, self.products.put(thin) * across, self.axis).mul_(along**2)
+        return held_like(self._centred(affine, image, 1 - self.axis).mul_(across), thin)
 
     def moments(self, affine: Affine, gram: bool = False) -> Moments:
         if gram or affine.unit is not None:
@@ -75,8 +85,8 @@ class SparseTensorBlock(TensorBlock):
         if (mean := affine.mean) is not None:
             product -= put(mean) @ sparse_thin if axis == ROWS else torch.outer(put(mean), thin.sum(dim=0))
         if len(offset):
-            dense_map = replace(affine.cut(COLUMNS, offset), precision=FLOAT64)
-            shifted = torch.cat([tile for _, tile in self._columns(offset)._tiles(dense_map, scaled=False)])
+            dense_map = replace(affine.cut(COLUMNS, offset), precision=FLOAT64, scale=None, rows=None)
+            shifted = torch.cat([tile for _, tile in self._columns(offset)._shifted(dense_map)])
             if axis == ROWS:
                 product += shifted.T @ thin[chosen]
             else:

@@ -1,8 +1,6 @@
 """PyTorch and CuPy arrays as matrices. Their scores stay where they are."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,11 +13,12 @@ from eigenaxis.matrices.block import Block
 from eigenaxis.matrices.dense import DenseMatrix
 from eigenaxis.matrices.devices import held_like, to_tensor
 from eigenaxis.matrices.gpu.block import TensorBlock
-from eigenaxis.matrices.gpu.matrix import SLAB_BYTES, DeviceMatrix
+from eigenaxis.matrices.gpu.compressing import compress, sparse_tensor
+from eigenaxis.matrices.gpu.matrix import SLAB_BYTES, TILE_BYTES, DeviceMatrix
 from eigenaxis.matrices.gpu.sparse import SparseTensorBlock
 from eigenaxis.matrices.inputs import check_layout
 from eigenaxis.matrices.matrix import Matrix
-from eigenaxis.runtime.arrays import FLOAT32, FLOAT64, Array, DType, float_type, spans_of
+from eigenaxis.runtime.arrays import FLOAT32, Array, DType, float_type, spans_of
 
 
 class TensorMatrix(DeviceMatrix):
@@ -46,8 +45,8 @@ class TensorMatrix(DeviceMatrix):
         return ((self._slab(axis, span), span) for span in self.spans(axis))
 
     def spans(self, axis: int, result_bytes: int = 0, line_output: int = 0) -> list[slice]:
-        # The host waits for the device once a slab, so those that need no copy are large.
-        return self.cut(axis, 1 + self.nbytes // (SLAB_BYTES * (16 if self.tensor.device == self.device else 1)))
+        # The host waits for the device once a slab, so a tensor that needs no copy is not cut.
+        return self.cut(axis, 1 if self.tensor.device == self.device else 1 + self.nbytes // SLAB_BYTES)
 
     @property
     def nbytes(self) -> int:
@@ -69,15 +68,14 @@ class TensorMatrix(DeviceMatrix):
         thin = to_tensor(weighted(affine.scale, axes, affine.precision), self.device)
 
         def fill(block: Any, span: slice) -> Any:
-            total = torch.zeros((thin.shape[1],) * 2, dtype=torch.float64, device=self.device)
-            roots = None if affine.rows is None else block.products.put(affine.rows[span, None])
-            for lines, product in block.tensor_times(replace(affine, rows=None), thin):
+            total, cut = np.zeros((axes.shape[1],) * 2), affine.cut(ROWS, span)
+            for lines, product in block.tensor_times(cut, thin):
                 scores[span][lines] = product
                 if gram:
-                    block.products.add_gram(
-                        total, product.double() if roots is None else product * roots[lines], FLOAT64
-                    )
-            return total.numpy(force=True)
+                    part = TensorBlock(product.__getitem__, product.shape, ROWS, _numpy_type(product.dtype))
+                    weights = Affine(part.dtype, rows=cut.cut(ROWS, lines).rows)
+                    total += np.asarray(self.ready(part, block.products).gram(weights))
+            return total
 
         total = self.reduce(ROWS, fill, "Scores")
         return held_like(scores, self.original), total if gram else None
@@ -96,7 +94,7 @@ class TensorMatrix(DeviceMatrix):
 
 
 class SparseTensorMatrix(TensorMatrix):
-    """A sparse tensor in any layout, copied once into compressed slabs along its long direction."""
+    """A sparse tensor in any layout. It is copied once, unless it is in order and compressed along the slabs."""
 
     def __init__(self, tensor: Tensor, original: Any, device: torch.device, split: bool) -> None:
         super().__init__(tensor, original, device, split)
@@ -105,10 +103,6 @@ class SparseTensorMatrix(TensorMatrix):
         self._slabs: dict[tuple[int, int, int], TensorBlock] = {}
 
     def values_held(self) -> int:
-        return self._entry_count
-
-    @cached_property
-    def _entry_count(self) -> int:
         return (self.tensor._values() if self.tensor.is_sparse else self.tensor.values()).numel()
 
     @property
@@ -116,7 +110,8 @@ class SparseTensorMatrix(TensorMatrix):
         return 1 + self.values_held() * (self.tensor.element_size() + 4)
 
     def spans(self, axis: int, result_bytes: int = 0, line_output: int = 0) -> list[slice]:
-        return self.cut(axis, 1 + self.nbytes // SLAB_BYTES)
+        # A product copies a slab's values to float64, and one across the slabs sorts them.
+        return self.cut(axis, 1 + self.nbytes // max(SLAB_BYTES, min(TILE_BYTES, self.room // 32)))
 
     def release(self) -> None:
         self._slabs = {}
@@ -124,34 +119,16 @@ class SparseTensorMatrix(TensorMatrix):
     def slabs(self, axis: int) -> Iterator[tuple[TensorBlock, slice]]:
         spans = self.spans(axis)
         if (axis, spans[-1].start, spans[-1].stop) not in self._slabs:
-            entries = self._entries(axis)
-            self._slabs = {(axis, span.start, span.stop): self._compress(entries, axis, span) for span in spans}
+            whole = self._whole(axis)
+            self._slabs = {(axis, span.start, span.stop): whole.part(span) for span in spans}
         return ((self._slabs[axis, span.start, span.stop], span) for span in spans)
 
     def _slab(self, axis: int, span: slice) -> TensorBlock:
-        return self._compress(self._entries(axis), axis, span)
+        return self._whole(axis).part(span)
 
-    def _entries(self, axis: int) -> Tensor:
-        """The entries in the order of their lines, with repeated ones added up where they cannot overflow."""
-        entries = self.tensor.to_sparse_coo()
-        indices, data = entries._indices().to(self.device), entries._values().to(self.device)
-        if self.dtype.kind in "iu" and self.dtype.itemsize < 8:
-            data = data.long()
-        indices, shape = (indices, self.shape) if axis == ROWS else (indices.flip(0), self.shape[::-1])
-        try:
-            return torch.sparse_coo_tensor(indices, data, shape, check_invariants=True).coalesce()
-        except torch.OutOfMemoryError:
-            raise
-        except RuntimeError as error:
-            raise InputError(f"The sparse tensor is not valid: {error}. Build it again.") from error
-
-    def _compress(self, entries: Tensor, axis: int, span: slice) -> TensorBlock:
-        lines, across = entries.indices()
-        starts = torch.searchsorted(lines, torch.arange(span.start, span.stop + 1, device=self.device))
-        held, width = slice(int(starts[0]), int(starts[-1])), self.shape[1 - axis]
-        indices = across[held].to(torch.int32 if max(width, held.stop - held.start) < 2**31 else torch.int64)
-        data = entries.values()[held]
-        return SparseTensorBlock(starts - held.start, indices, data, width, axis, _numpy_type(data.dtype))
+    def _whole(self, axis: int) -> SparseTensorBlock:
+        starts, indices, data = compress(self.tensor, axis, self.device)
+        return SparseTensorBlock(starts, indices, data, self.shape[1 - axis], axis, _numpy_type(data.dtype))
 
 
 class SharedMatrix(DenseMatrix):
@@ -171,10 +148,7 @@ class SharedMatrix(DenseMatrix):
 def tensor_matrix(data: Any, device: torch.device, split: bool) -> Matrix:
     """`split` asks for the GPU's own routes."""
     if hasattr(data, "tocoo"):  # CuPy's sparse matrices have no DLPack of their own, but their arrays do.
-        entries = data.tocoo()
-        indices = torch.stack([to_tensor(entries.row), to_tensor(entries.col)])
-        tensor = torch.sparse_coo_tensor(indices, to_tensor(entries.data), data.shape, check_invariants=False)
-        return SparseTensorMatrix(tensor, entries.data, device, split)
+        return SparseTensorMatrix(sparse_tensor(data), data.data, device, split)
     tensor = to_tensor(data)
     dtype = _numpy_type(tensor.dtype)
     if not split and tensor.is_cpu and tensor.layout == torch.strided and tensor.dtype != torch.bfloat16:
