@@ -61,6 +61,7 @@ def _encode(value: Any, name: str, arrays: dict[str, Any]) -> Any:
 class Saved:
     """An opened model file. Only the classes that the caller names are ever built from it."""
 
+    path: Path
     field: str
     parts: dict[str, Any]
     arrays: Mapping[str, Array]
@@ -120,7 +121,7 @@ def open_model(path: PathLike) -> Iterator[Saved]:
                         f"{path} has model format {header['format_version']}, but this eigenaxis reads up to "
                         f"{FORMAT_VERSION}. Upgrade eigenaxis."
                     )
-                yield Saved(header["field"], header["parts"], arrays)
+                yield Saved(Path(path), header["field"], header["parts"], arrays)
     except InputError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
