@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import sparse
+from scipy import io, sparse
 
 import eigenaxis as ea
-from eigenaxis.cells.formats.hdf5 import DirectArray, detached
+from eigenaxis.cells.formats.hdf5 import StoredArray, detached
+from eigenaxis.matrices.disk.market import read_market
 from tests.cells.oracle import annotated, assert_default_recipe, counts, logged, scaled, write_market, write_tenx
 
 X = counts(60, 40)
@@ -134,7 +135,7 @@ def test_direct_reading_equals_h5pys(tmp_path_factory, dtype, chunk, packed, shu
     with h5py.File(tmp_path_factory.mktemp("direct") / "array.h5", "w") as file:
         options = {"chunks": chunk and (chunk,), "compression": "gzip" if packed else None, "shuffle": shuffle}
         array = detached(file.create_dataset("values", data=values, **options))
-    assert isinstance(array, DirectArray)
+    assert (type(array) is StoredArray) == (shuffle and not packed)
     assert np.array_equal(array[span], values[span])
 
 
@@ -151,6 +152,21 @@ def test_matrix_market_as_people_write_it(tmp_path_factory, seed, newline, space
     ]
     (folder / "matrix.mtx").write_bytes(newline.join(head + lines).encode())
     assert_default_recipe(ea.cells.pca(folder, 2), X)
+
+
+@pytest.mark.parametrize("dense", [False, True])
+@pytest.mark.parametrize("symmetry", ["general", "symmetric", "skew-symmetric"])
+def test_every_kind_of_matrix_market(tmp_path, dense, symmetry):
+    square = X[:40] + {"general": 0.5, "symmetric": 1, "skew-symmetric": -1}[symmetry] * X[:40].T
+    io.mmwrite(tmp_path / "square.mtx", square if dense else sparse.coo_array(square), symmetry=symmetry)
+    assert np.array_equal(sparse.coo_array(read_market(tmp_path / "square.mtx")).toarray(), square)
+
+
+def test_dense_and_pattern_matrix_market_as_counts(tmp_path):
+    io.mmwrite(write_market(tmp_path, X, version=2) / "matrix.mtx", X.T)
+    assert_default_recipe(ea.cells.pca(tmp_path, 2), X)
+    io.mmwrite(tmp_path / "matrix.mtx", sparse.coo_array(X.T), field="pattern")
+    assert_default_recipe(ea.cells.pca(tmp_path, 2), 1 * (X > 0))
 
 
 @given(

@@ -1,8 +1,8 @@
 import pickle
 import tracemalloc
-from importlib.metadata import version
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -44,14 +44,23 @@ def test_target_sum_without_scaling(target):
 def test_gene_selection_is_scanpys(flavor, batch_key):
     import scanpy
 
-    if batch_key and flavor != "seurat" and not version("scanpy").startswith("1.11."):
-        pytest.skip("the rule for seurat_v3 batches is scanpy 1.11's; 1.13's scores differ from it by up to 0.5%")
     wide = counts(300, 400)
     wide[:, 7] = 0
     adata = annotated(logged(wide) if flavor == "seurat" else wide * 1.0, dense=True)
     expected = scanpy.pp.highly_variable_genes(adata, n_top_genes=60, flavor=flavor, batch_key=batch_key, inplace=False)
     fit = ea.cells.pca(annotated(wide), 5, n_top_genes=60, flavor=flavor, batch_key=batch_key)
     score = "dispersions_norm" if flavor == "seurat" else "variances_norm"
+    if batch_key and flavor != "seurat":
+        # scanpy 1.13's batched means split exact ties by rounding, and loess then moves by 0.5% with the cells' order.
+        batches = [adata[adata.obs.type == name].copy() for name in ("T", "B", "NK")]
+        found = [scanpy.pp.highly_variable_genes(own, n_top_genes=60, flavor=flavor, inplace=False) for own in batches]
+        ranks = pd.concat([own.highly_variable_rank for own in found], axis=1)
+        order = pd.DataFrame({"rank": ranks.median(axis=1), "votes": -ranks.count(axis=1)})
+        first = order.sort_values(["rank", "votes"] if flavor == "seurat_v3" else ["votes", "rank"]).index[:60]
+        expected = pd.DataFrame({score: sum(own[score] for own in found) / 3})
+        expected["highly_variable"] = expected.index.isin(first)
+        backwards = ea.cells.pca(annotated(wide)[::-1], 1, n_top_genes=60, flavor=flavor, batch_key=batch_key)
+        np.testing.assert_allclose(backwards.selection.statistics[score], fit.selection.statistics[score], rtol=1e-9)
     np.testing.assert_allclose(fit.selection.statistics[score], expected[score][adata.var_names], rtol=1e-4, atol=1e-5)
     assert set(fit.genes) == set(expected.index[expected.highly_variable])
     assert_pca_of(fit, scaled(logged(wide)[:, chosen(fit)]))

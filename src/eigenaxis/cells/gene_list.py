@@ -1,7 +1,6 @@
 """The genes that the user names."""
 
 import os
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -9,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.api.labels import listed
-from eigenaxis.cells.counts.stores import damaged
 from eigenaxis.cells.dataset import Dataset
-from eigenaxis.cells.formats.lists import read_rows
 from eigenaxis.cells.genes import Genes, texts
 from eigenaxis.errors import InputError
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.text import read_rows
 
 LARGEST_FILE = 2**25
 
@@ -57,10 +55,7 @@ def _read_names(path: Path, genes: Genes) -> Array:
     """One line of names, or the column of a table that names the most genes."""
     if not path.is_file():
         raise InputError(f"The gene list {path} does not exist. Give a text file with one gene a line.")
-    try:
-        rows = [row for row in read_rows(path, LARGEST_FILE) if not row[0].startswith("#")]
-    except (OSError, EOFError, zlib.error) as error:
-        raise damaged(str(path), error) from error
+    rows = [row for row in read_rows(path, LARGEST_FILE) if not row[0].startswith("#")]
     if len(rows) == 1:
         return texts(name for field in rows[0] for name in field.split())
     known = {*genes.labels, *genes.ids, *genes.symbols}

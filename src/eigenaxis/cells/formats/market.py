@@ -1,28 +1,19 @@
 """Matrix Market files with their lists of barcodes and genes."""
 
-import io
-import re
-from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from eigenaxis.cells.counts.regrouped import Part, Regrouped
 from eigenaxis.cells.counts.slab import Slab
-from eigenaxis.cells.counts.stores import damaged
 from eigenaxis.cells.dataset import Dataset
-from eigenaxis.cells.formats.lists import read_rows
 from eigenaxis.cells.formats.request import Request, checked_shape
 from eigenaxis.cells.formats.tenx import features_dataset, pick_genome
 from eigenaxis.cells.genes import texts
 from eigenaxis.errors import InputError
-from eigenaxis.runtime.streams import line_blocks, open_bytes
-from eigenaxis.runtime.threads import ordered_map
-
-LONGEST_LINE = 2**16
-_BANNER = re.compile(rb"(\xef\xbb\xbf)?%%matrixmarket\s+matrix\s+coordinate\s+(integer|real|double)\s+general", re.I)
-_NUMERIC = b"0123456789 \t\r\n.eE+-"
+from eigenaxis.matrices.disk.market import BLOCK_BYTES, Market
+from eigenaxis.runtime.streams import open_bytes
+from eigenaxis.runtime.text import read_rows
 
 
 def matrix_in(folder: Path, genome: str | None) -> Path:
@@ -44,7 +35,8 @@ def matrix_in(folder: Path, genome: str | None) -> Path:
 def read_market(path: Path, request: Request) -> Dataset:
     barcodes_path, features_path = _beside(path, "barcodes"), _beside(path, "features", "genes")
     with open_bytes(path) as file:
-        rows, columns, entries = _header(path, file)
+        market = Market(path, file)
+        rows, columns = market.shape
         checked_shape(str(path), max(rows, columns), min(rows, columns))
         barcodes, features = (read_rows(p, 2**20 + 256 * max(rows, columns)) for p in (barcodes_path, features_path))
         shape = (len(barcodes), len(features))
@@ -54,8 +46,7 @@ def read_market(path: Path, request: Request) -> Dataset:
                 f"{barcodes_path.name} {shape[0]:,}. Give files that belong together, without header lines."
             )
         room = request.resources.room()
-        blocks = line_blocks(path, file, min(2**24, room // 16), LONGEST_LINE)
-        parts = _parts(path, blocks, (rows, columns), entries, shape == (columns, rows))
+        parts = market.parts(partial(_by_cell, shape == (columns, rows)), min(BLOCK_BYTES, room // 16))
         counts = Regrouped(shape, parts, room // 8)
     ids, names, kinds = (
         texts(row[place] if place < len(row) and row[place] else row[0] for row in features) for place in range(3)
@@ -78,53 +69,11 @@ def _beside(matrix: Path, *kinds: str) -> Path:
     raise InputError(f"{matrix} has no {stems[0]}.tsv or {stems[0]}.tsv.gz beside it. Put that list in its folder.")
 
 
-def _header(path: Path, file: Any) -> tuple[int, int, int]:
-    if not _BANNER.match(file.readline(LONGEST_LINE)):
-        raise InputError(
-            f"{path} does not begin with '%%MatrixMarket matrix coordinate integer general' (or real). "
-            "Give a sparse matrix in that format."
-        )
-    for _ in range(10_000):
-        line = file.readline(LONGEST_LINE)
-        if line.strip() and not line.startswith(b"%"):
-            break
-    if not (sizes := re.fullmatch(rb"\s*(\d{1,18})\s+(\d{1,18})\s+(\d{1,18})\s*", line)):
-        raise damaged(str(path), "its header does not give the numbers of genes, cells and entries")
-    return int(sizes[1]), int(sizes[2]), int(sizes[3])
-
-
-def _parts(path: Path, blocks: Iterator[bytes], shape: tuple[int, int], entries: int, by_gene: bool) -> Iterator[Part]:
-    """SciPy parses each block of lines as a file of its own, so the whole is never in memory."""
-    from scipy import io as scipy_io
+def _by_cell(by_gene: bool, part: Any) -> Part:
     from scipy import sparse
 
-    def parse(block: bytes) -> tuple[int, Part]:
-        # SciPy stops at the first stray character of a number, and so would read 1,5 as 1.
-        if stray := block.translate(None, _NUMERIC)[:1]:
-            line = block[block.rfind(b"\n", 0, block.index(stray)) + 1 :][:60].splitlines()[0]
-            raise damaged(str(path), f"the line {line.decode(errors='replace')!r} is not three numbers")
-        block = block.strip()
-        count = block.count(b"\n") + 1
-        filled = np.frombuffer(block, np.uint8) > ord(" ")
-        numbers = 1 + np.count_nonzero(filled[1:] > filled[:-1])
-        if numbers != 3 * count:
-            count = sum(not line.isspace() for line in io.BytesIO(block))
-        if numbers != 3 * count:
-            raise damaged(str(path), "a line has more or fewer than three numbers")
-        head = f"%%MatrixMarket matrix coordinate real general\n{shape[0]} {shape[1]} {count}\n".encode()
-        try:
-            found = scipy_io.mmread(io.BytesIO(head + block + b"\n"), spmatrix=False)
-        except (ValueError, OverflowError) as error:
-            raise damaged(str(path), re.sub(r"^Line \d+: ", "", str(error)).rstrip(".")) from error
-        genes, cells = found.coords if by_gene else found.coords[::-1]
-        first = int(cells.min())
-        part = sparse.csr_array((found.data, (cells - first, genes)))
-        return count, (first, Slab.of(part.indptr, part.indices, part.data))
-
-    seen = 0
-    for count, part in ordered_map(parse, (block for block in blocks if not block.isspace())):
-        if (seen := seen + count) > entries:
-            raise damaged(str(path), f"it has more than the {entries:,} entries that its header states")
-        yield part
-    if seen < entries:
-        raise damaged(str(path), f"it ends after {seen:,} of its {entries:,} entries")
+    entries = sparse.coo_array(part.T if by_gene else part)
+    first = int(entries.row.min(initial=entries.shape[0] - 1))
+    shape = int(entries.row.max(initial=first)) - first + 1, entries.shape[1]
+    cells = sparse.csr_array((entries.data, (entries.row - first, entries.col)), shape)
+    return first, Slab.of(cells.indptr, cells.indices, cells.data)

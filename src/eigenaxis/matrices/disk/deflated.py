@@ -17,13 +17,18 @@ from eigenaxis.runtime.extras import require
 _DEFLATE, _SHUFFLE = 1, 2
 
 
+def plain_filters(dataset: Any, extra: str) -> list[int] | None:
+    """The filters of a dataset, if it holds ordinary numbers at places in its file that h5py can list."""
+    file, settings = dataset.file, dataset.id.get_create_plist()
+    plain = dataset.dtype.kind in "fiu" and dataset.id.get_type() == require("h5py", extra).h5t.py_create(dataset.dtype)
+    if plain and file.driver in ("sec2", "windows") and not file.userblock_size and hasattr(dataset.id, "chunk_iter"):
+        return [settings.get_filter(number)[0] for number in range(settings.get_nfilters())]
+    return None
+
+
 def deflated(dataset: Any, extra: str) -> "DeflatedArray | None":
     """An h5py dataset in a form that outlives its open file, or None if only the library can read it."""
-    file, settings = dataset.file, dataset.id.get_create_plist()
-    filters = [settings.get_filter(number)[0] for number in range(settings.get_nfilters())]
-    plain = dataset.dtype.kind in "fiu" and dataset.id.get_type() == require("h5py", extra).h5t.py_create(dataset.dtype)
-    on_disk = file.driver in ("sec2", "windows") and not file.userblock_size
-    if not (plain and on_disk and filters in ([_DEFLATE], [_SHUFFLE, _DEFLATE]) and hasattr(dataset.id, "chunk_iter")):
+    if plain_filters(dataset, extra) not in ([_DEFLATE], [_SHUFFLE, _DEFLATE]):
         return None
     chunks: list[Any] = []
     dataset.id.chunk_iter(chunks.append)
@@ -49,7 +54,7 @@ class DeflatedArray:
         box = [box] if isinstance(box, slice) else box
         out = np.empty([span.stop - span.start for span in box], self.dtype)
         with open(self.path, "rb", buffering=0) as file:
-            for parts in product(*map(_chunk_parts, box, self.chunks)):
+            for parts in product(*map(chunk_parts, box, self.chunks)):
                 number, inside, target = zip(*parts, strict=True)
                 offset, size = self.places[number].tolist()
                 file.seek(offset)
@@ -71,7 +76,7 @@ class DeflatedArray:
             target[..., byte] = plane[inside]
 
 
-def _chunk_parts(span: slice, size: int) -> list[tuple[int, slice, slice]]:
+def chunk_parts(span: slice, size: int) -> list[tuple[int, slice, slice]]:
     """For each chunk that a span meets: its number, and where their overlap lies in the chunk and in the span."""
     parts = []
     for number in range(span.start // size, -(-span.stop // size)):

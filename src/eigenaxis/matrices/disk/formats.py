@@ -39,16 +39,24 @@ class HDF5Matrix(ChunkedMatrix):
         self.dataset, self.key, self.name = dataset, dataset.name, os.path.abspath(dataset.file.filename)
         # Another process sees only what a closed file holds.
         self.shared = dataset.file.mode == "r" and os.path.isfile(self.name)
+        self.reopened = False
 
     def read(self, rows: slice, columns: slice, out: Array) -> None:
-        if self.dataset is None:
+        dataset = self.dataset
+        if not dataset:  # It was closed, or this is another process.
             import h5py
 
-            self.dataset = h5py.File(self.name, "r")[self.key]
+            dataset = self.dataset = h5py.File(self.name, "r")[self.key]
+            self.reopened = True
         if out.flags.c_contiguous:
-            self.dataset.read_direct(out, (rows, columns))
+            dataset.read_direct(out, (rows, columns))
         else:
-            out[...] = self.dataset[rows, columns]
+            out[...] = dataset[rows, columns]
+
+    def release(self) -> None:
+        super().release()
+        if self.reopened:
+            self.dataset = None  # The file closes with its last handle, and writers can have it again.
 
     @property
     def portable(self) -> bool:
