@@ -198,6 +198,35 @@ def test_loaded_model_gives_the_same(rng, tmp_path):
         loaded.significance("parallel")
 
 
+def loud_row(rng):
+    X = spiked(rng, 60, 400)
+    X[0] *= 3
+    return X
+
+
+@pytest.mark.parametrize(
+    "change", [lambda X, fit: 0 * X, lambda X, fit: X[::-1], lambda X, fit: fit.inverse_transform(fit.scores)]
+)
+def test_changed_data_gives_no_second_answer(rng, change, tmp_path):
+    X = loud_row(rng)
+    asked, unasked, whole = ea.pca(X, 3), ea.pca(X, 3), ea.pca(X)
+    assert asked.significance().n_significant == 0
+    X[:] = change(X, asked)
+    assert asked.significance().n_significant == whole.significance().n_significant == 0
+    assert "Not tested for noise" in repr(unasked) and unasked.summary()["significance"] is None
+    unasked.save(tmp_path / "model.npz")
+    for fit, reason in ((unasked, "have changed"), (ea.load(tmp_path / "model.npz"), "data is needed")):
+        with pytest.raises(ea.InputError, match=reason):
+            fit.significance()
+
+
+def test_a_closed_file_gives_the_same_answer(rng, tmp_path):
+    h5py = pytest.importorskip("h5py")
+    with h5py.File(tmp_path / "data.h5", "w") as file:
+        fit = ea.pca(file.create_dataset("X", data=loud_row(rng), chunks=(20, 100)), 3)
+    assert fit.significance().n_significant == 0
+
+
 def test_bad_settings_are_refused(rng):
     fit = ea.pca(spiked(rng, 30, 4))
     with pytest.raises(ea.InputError, match="Choose from auto"):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from eigenaxis.api.describing import placed_rows
-from eigenaxis.api.fitted_data import fitted_matrix, fitted_scores, fitted_weights
+from eigenaxis.api.fitted_data import fitted_matrix, fitted_scores, fitted_weights, row_times
 from eigenaxis.api.labels import component_names
 from eigenaxis.errors import InputError
 from eigenaxis.methods.interpretation import ratio, row_norms
@@ -15,6 +15,7 @@ from eigenaxis.methods.rotation import Rotation, rotate_loadings
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.significance import bootstrap as resampled
 from eigenaxis.significance import limits
+from eigenaxis.significance.serial import block_length
 
 if TYPE_CHECKING:
     from eigenaxis.api.fit import Fit
@@ -54,24 +55,27 @@ class RotatedFit(Rotation):
 
 
 def bootstrap(
-    fit: "Fit", resamples: int, confidence: float, asked: int | None, seed: int | None
+    fit: "Fit", resamples: int, confidence: float, asked: int | None, seed: int | None, serial: bool | None
 ) -> resampled.Bootstrap:
     count = _real_count(fit, asked, "resampled")
     matrix = fitted_matrix(fit, "The bootstrap")
     weights = fitted_weights(fit, matrix.shape[0])
+    block = block_length(fitted_scores(fit)[weights > 0, :count]) if _in_time(fit, serial) else 1
     try:
-        return resampled.bootstrap(fit.model, matrix, weights, count, resamples, confidence, seed)
+        return resampled.bootstrap(fit.model, matrix, weights, count, resamples, confidence, seed, block)
     finally:
         matrix.release()
 
 
-def control_limits(fit: "Fit", asked: int | None, alpha: float, fitted: bool) -> limits.ControlLimits:
+def control_limits(
+    fit: "Fit", asked: int | None, alpha: float, serial: bool | None, fitted: bool
+) -> limits.ControlLimits:
     count = _model_size(fit) if asked is None else _checked_count(asked, 0, fit.n_components, "fitted")
-    return limits.control_limits(fit.model, count, alpha, fitted)
+    return limits.control_limits(fit.model, count, alpha, fitted, row_times(fit) if _in_time(fit, serial) else None)
 
 
-def diagnose(fit: "Fit", data: Any, asked: int | None, alpha: float) -> Diagnosis:
-    found = control_limits(fit, asked, alpha, fitted=data is None)
+def diagnose(fit: "Fit", data: Any, asked: int | None, alpha: float, serial: bool | None) -> Diagnosis:
+    found = control_limits(fit, asked, alpha, serial, fitted=data is None)
     count, (scores, residuals, labels) = found.n_components, placed_rows(fit, data)
     standard = ratio(scores[:, :count], fit.model.deviations[:count])
     q = np.hypot(row_norms(scores[:, count:], fit.model), residuals) ** 2
@@ -93,6 +97,10 @@ def rotate(fit: "Fit", method: str, asked: int | None, normalize: bool) -> Rotat
         scores=None if fit.score_array is None else (fitted_scores(fit)[:, :count] @ weights).astype(fit.model.dtype),
         weights=weights,
     )
+
+
+def _in_time(fit: "Fit", serial: bool | None) -> bool:
+    return fit.serial if serial is None else serial
 
 
 def _holds_all(fit: "Fit") -> bool:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import typing
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -54,6 +55,8 @@ class Fit(Inquiries):
     component_prefix: ClassVar[str] = "PC"
     noise_method: ClassVar[str | None] = "auto"
     """The default test of `significance`. With None, summaries say nothing of noise."""
+    serial: ClassVar[bool] = False
+    """Whether the rows are in order of time, so that intervals and limits must allow for their persistence."""
     report_figures: ClassVar[tuple[str, ...]] = ("scree", "spectrum", "scores")
 
     model: Decomposition
@@ -64,6 +67,8 @@ class Fit(Inquiries):
     """How unequal the row weights were, which widens the noise."""
     row_noise: list[Array] | None = None
     """The same for the rows' own noise. It is measured when first needed."""
+    row_times: Array | None = None
+    """How long the components and the residual persist from row to row. It is measured when first needed."""
     column_labels: Any = None
     settings: dict[str, Any] = field(default_factory=dict)
     changes: tuple[Change, ...] = ()
@@ -225,7 +230,7 @@ class Fit(Inquiries):
 
         Scores that are lazy or on a device are left out too.
         """
-        self._settle_noise()
+        self._measure_rows()
         with_rows = scores and isinstance(self.score_array, np.ndarray)
         left_out = ("never",) if with_rows else ("never", "with scores")
         parts = {
@@ -241,18 +246,23 @@ class Fit(Inquiries):
     def restore(cls, saved: Saved) -> Self:
         hints = typing.get_type_hints(cls) | dict.fromkeys(("score_array", "row_labels", "column_labels"), Array | None)
         parts: dict[str, Any] = {name: saved.get(name, hints[name]) for name in saved.parts}
-        return cls(**parts)
+        # A file without these parts takes its rows as alike and independent.
+        plain = {"row_noise": [], "row_times": np.broadcast_to(1.0, (parts["model"].n_components + 2,) * 2)}
+        return cls(**plain | parts)
 
     def __getstate__(self) -> dict[str, Any]:
-        self._settle_noise()
+        self._measure_rows()
         return self.__dict__ | {"matrix": None}
 
-    def _settle_noise(self) -> None:
-        """A copy without the data must give the same verdict on noise."""
-        if self.noise_method == "auto" and self.row_noise is None and self.matrix is not None:
-            from eigenaxis.api.above_noise import row_noise
+    def _measure_rows(self) -> None:
+        """A copy without the data must give the same tests and limits. If the data has changed, it refuses them too."""
+        from eigenaxis.api.fitted_data import row_noise, row_times
 
-            row_noise(self)
+        with suppress(InputError):
+            if self.noise_method == "auto":
+                row_noise(self)
+            if self.serial:
+                row_times(self)
 
     def __repr__(self) -> str:
         return describe(self)

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any, cast
 
+from eigenaxis.errors import InputError
+
 if TYPE_CHECKING:
     from eigenaxis.api.diagnostics import Diagnosis, RotatedFit
     from eigenaxis.api.fit import Fit
@@ -24,13 +26,30 @@ class Inquiries:
 
         return significance(cast("Fit", self), method, alpha)
 
+    def noise_test(self) -> "Significance | None":
+        """The `significance` that summaries show. None if there is no default test, or its data has changed."""
+        fit = cast("Fit", self)
+        try:
+            return fit.significance() if fit.noise_method else None
+        except InputError:
+            return None
+
     def bootstrap(
-        self, n_resamples: int = 200, confidence: float = 0.95, *, n_components: int | None = None, seed: int | None = 0
+        self,
+        n_resamples: int = 200,
+        confidence: float = 0.95,
+        *,
+        n_components: int | None = None,
+        seed: int | None = 0,
+        serial: bool | None = None,
     ) -> "Bootstrap":
-        """Intervals for the variances and loadings, from refits on rows drawn with replacement."""
+        """Intervals for the variances and loadings, from refits on rows drawn with replacement.
+
+        `serial` rows are in order of time, and are drawn in runs. That is the default for trajectories and climate.
+        """
         from eigenaxis.api.diagnostics import bootstrap
 
-        return bootstrap(cast("Fit", self), n_resamples, confidence, n_components, seed)
+        return bootstrap(cast("Fit", self), n_resamples, confidence, n_components, seed, serial)
 
     def describe_columns(self, Z: Any = None) -> "Columns":
         """Correlations, cos² and contributions of the fitted columns, or of supplementary columns Z, shape (n, q)."""
@@ -61,17 +80,24 @@ class Inquiries:
 
         return rotate(cast("Fit", self), method, n_components, normalize)
 
-    def diagnose(self, Y: Any = None, n_components: int | None = None, alpha: float = 0.05) -> "Diagnosis":
+    def diagnose(
+        self, Y: Any = None, n_components: int | None = None, alpha: float = 0.05, *, serial: bool | None = None
+    ) -> "Diagnosis":
         """Hotelling's T² and the squared residual Q of the fitted rows, or of new rows Y, with their limits.
 
         If the fit holds every component, the default is to use those above the noise, and one at least.
         """
         from eigenaxis.api.diagnostics import diagnose
 
-        return diagnose(cast("Fit", self), Y, n_components, alpha)
+        return diagnose(cast("Fit", self), Y, n_components, alpha, serial)
 
-    def control_limits(self, n_components: int | None = None, alpha: float = 0.05) -> "ControlLimits":
-        """The limits of T² and Q for new rows. They are fixed by the fit, and a saved model gives the same."""
+    def control_limits(
+        self, n_components: int | None = None, alpha: float = 0.05, *, serial: bool | None = None
+    ) -> "ControlLimits":
+        """The limits of T² and Q for new rows. They are fixed by the fit, and a saved model gives the same.
+
+        `serial` rows are in order of time, and count as fewer. That is the default for trajectories and climate.
+        """
         from eigenaxis.api.diagnostics import control_limits
 
-        return control_limits(cast("Fit", self), n_components, alpha, fitted=False)
+        return control_limits(cast("Fit", self), n_components, alpha, serial, fitted=False)

@@ -23,7 +23,7 @@ def summarize(fit: "Fit") -> dict[str, Any]:
         "variance": fit.variance,
         "variance_ratio": fit.variance_ratio,
         "total_variance": fit.total_variance,
-        "significance": fit.significance().summary() if fit.noise_method else None,
+        "significance": test.summary() if (test := fit.noise_test()) else None,
         "accuracy": asdict(fit.accuracy),
         "settings": fit.settings,
         "changes": [asdict(change) for change in fit.changes],
@@ -47,7 +47,8 @@ def describe(fit: "Fit") -> str:
     if count > SHOWN:
         lines.append(f"... and {count - SHOWN:,} more")
     if fit.noise_method:
-        lines.append(fit.significance().headline())
+        test = fit.noise_test()
+        lines.append(test.headline() if test else "Not tested for noise, as the data has changed or gone since the fit")
     lines += map(str, fit.changes)
     lines.append(
         f"Solver: {accuracy.solver} in {accuracy.precision}, {accuracy.passes} passes, "

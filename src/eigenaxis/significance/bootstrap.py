@@ -34,6 +34,7 @@ class Bootstrap:
     variance, variance_ratio: shape (2, k).
     loadings:                 shape (2, p, k).
     stability:                the mean squared cosine between each axis and its match in a resample, shape (k,).
+    block_length:             how many consecutive rows were drawn together.
     """
 
     confidence: float
@@ -42,6 +43,7 @@ class Bootstrap:
     variance_ratio: Array
     loadings: Array
     stability: Array
+    block_length: int
 
 
 def bootstrap(
@@ -52,8 +54,12 @@ def bootstrap(
     resamples: int,
     confidence: float,
     seed: int | None,
+    block: int = 1,
 ) -> Bootstrap:
-    """Intervals for the first `count` components of the `model` that was fitted to `matrix` with these row weights."""
+    """Intervals for the first `count` components of the `model` that was fitted to `matrix` with these row weights.
+
+    Rows are drawn in runs of `block`, which wrap round the end.
+    """
     _check(resamples, confidence)
     refit, basis, batch_values = _plan(model, matrix, min(count + SPARE_AXES, model.spectrum.rank))
     fitted = model.axes[:, :count] if basis is None else basis.T @ model.axes[:, :count]
@@ -62,7 +68,8 @@ def bootstrap(
 
     def run(batch: tuple[int, np.random.Generator]) -> tuple[Array, Array, Array]:
         size, rng = batch
-        drawn = pool[rng.integers(len(pool), size=(size, len(pool)))] + len(weights) * np.arange(size)[:, None]
+        runs = rng.integers(len(pool), size=(size, -(-len(pool) // block), 1)) + np.arange(block)
+        drawn = pool.take(runs.reshape(size, -1)[:, : len(pool)], mode="wrap") + len(weights) * np.arange(size)[:, None]
         drawn = np.bincount(drawn.ravel(), minlength=size * len(weights)).reshape(size, -1) * weights
         values, axes, totals = refit(drawn * (len(pool) / drawn.sum(axis=1, keepdims=True)))
         return values[:, :count], _aligned(axes, fitted), totals
@@ -72,14 +79,25 @@ def bootstrap(
     results = ordered_map(run, work, 1 if refit.func is _refit_whole else None)
     values, axes, totals = map(np.concatenate, zip(*track(results, "Bootstrap", len(work)), strict=True))
     tails, shares = np.array([1 - confidence, 1 + confidence]) / 2, model.variance_ratio[:count]
+    stretch, centre = _stretch(len(pool), block, tails[1]), model.axes[:, :count]
+    loadings = centre + stretch * (_loading_intervals(axes, basis, tails) - centre)
     return Bootstrap(
         confidence,
         resamples,
-        _reflected(shares, values, tails) * model.total_variance,
-        np.minimum(_reflected(shares, values / np.maximum(totals, 1e-300)[:, None], tails), 1),
-        _loading_intervals(axes, basis, tails).astype(model.dtype),
+        _reflected(shares, values, tails, stretch) * model.total_variance,
+        np.minimum(_reflected(shares, values / np.maximum(totals, 1e-300)[:, None], tails, stretch), 1),
+        loadings.clip(-1, 1).astype(model.dtype),
         (np.einsum("bpk,pk->bk", axes, fitted) ** 2).mean(axis=0),
+        block,
     )
+
+
+def _stretch(rows: int, block: int, tail: float) -> float:
+    """A few long runs show too little of the spread, as a small sample does. Student's law makes up for it."""
+    from scipy.special import ndtri, stdtrit
+
+    runs = rows / block
+    return 1.0 if block == 1 else float(np.sqrt(runs / (runs - 1)) * stdtrit(runs - 1, tail) / ndtri(tail))
 
 
 def _check(resamples: int, confidence: float) -> None:
@@ -154,11 +172,11 @@ def _aligned(axes: Array, fitted: Array) -> Array:
     return np.take_along_axis(axes, order[:, None], axis=2).astype(np.float32) * signs
 
 
-def _reflected(estimate: Array, resampled: Array, tails: Array) -> Array:
+def _reflected(estimate: Array, resampled: Array, tails: Array, stretch: float) -> Array:
     """The basic interval on a log scale. Percentiles would double the upward bias of the leading eigenvalues."""
     quantiles = np.quantile(resampled, tails[::-1], axis=0)
     with np.errstate(divide="ignore"):
-        low, high = estimate**2 / np.where(quantiles > 1e-12 * estimate, quantiles, 0)
+        low, high = estimate * (estimate / np.where(quantiles > 1e-12 * estimate, quantiles, 0)) ** stretch
     return np.array([np.minimum(low, estimate), np.maximum(high, estimate)])
 
 

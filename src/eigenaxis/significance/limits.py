@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigenaxis.model.decomposition import Decomposition
-from eigenaxis.runtime.arrays import EPS
+from eigenaxis.runtime.arrays import EPS, Array
 from eigenaxis.significance.evidence import Evidence, stored_shares
 from eigenaxis.significance.patterson import tail_sums
 from eigenaxis.significance.verdicts import check_alpha
@@ -22,26 +22,47 @@ class ControlLimits:
     alpha: float
 
 
-def control_limits(model: Decomposition, count: int, alpha: float, fitted: bool) -> ControlLimits:
-    """For the first `count` components. Rows that were `fitted` lie closer to the components than new ones."""
+def control_limits(
+    model: Decomposition, count: int, alpha: float, fitted: bool, times: Array | None = None
+) -> ControlLimits:
+    """For the first `count` components. Rows that were `fitted` lie closer to the components than new ones.
+
+    Rows in order of time give their `correlation_times`, and count as fewer.
+    """
     check_alpha(alpha)
     evidence = Evidence.of_model(model)
     real = int(np.count_nonzero(model.singular_values[:count]))
-    share = _q_limit(evidence, real, alpha, fitted)
+    within, across, outside = (1.0, 1.0, 1.0) if times is None else _mean_times(model, times, real)
+    share = _q_limit(evidence, real, alpha, fitted, across, outside)
     if model.scaled and not fitted and evidence.dimensions > 2:
         # New rows are divided by estimated deviations, and the mean of σ²/s² is above 1.
         share *= evidence.dimensions / (evidence.dimensions - 2)
     # A residual is as uncertain as the row and the axes that it is the difference of.
     rounding = (100 * EPS[model.dtype]) ** 2 * (1 + float(stored_shares(model).sum()) / 2500)
     q = (share + rounding) * model.total_variance
-    return ControlLimits(_t2_limit(evidence, real, alpha, fitted), q, count, alpha)
+    return ControlLimits(_t2_limit(evidence, real, alpha, fitted, within), q, count, alpha)
 
 
-def _t2_limit(evidence: Evidence, count: int, alpha: float, fitted: bool) -> float:
+def _mean_times(model: Decomposition, times: Array, count: int) -> tuple[float, float, float]:
+    """Correlation times among the mean and `count` components, between them and the rest, and within the rest."""
+    rest = np.append(model.singular_values[count:], model.residual_norm) / (model.total_norm or 1.0)
+    shares, used = rest**2 / (rest @ rest or 1.0), count + 1
+    within = times[:used, 1:used].mean() if count else 1.0
+    across, outside = times[:used, used:].mean(axis=0) @ shares, shares @ times[used:, used:] @ shares
+    return float(within), max(float(across), 1.0), max(float(outside), 1.0)
+
+
+def _dimensions(evidence: Evidence, count: int, time: float) -> float:
+    """Free rows, where `time` of them count as one. Persistence leaves a few, since the components do vary."""
+    return max((evidence.dimensions + 1) / time - 1, min(evidence.dimensions, 1.5 * count + 3))
+
+
+def _t2_limit(evidence: Evidence, count: int, alpha: float, fitted: bool, time: float) -> float:
     """Tracy, Young and Mason's (1992): a beta law for the fitted rows, and an F law for new ones."""
     from scipy.special import betainccinv
 
-    rows, dimensions = evidence.spectrum.n_rows, evidence.dimensions
+    # The fitted rows' T² has mean `count` however they persist, and its tail hardly changes.
+    rows, dimensions = evidence.spectrum.n_rows, _dimensions(evidence, count, 1.0 if fitted else time)
     if not count or dimensions <= count:
         return math.inf
     beta = float(betainccinv(count / 2, (dimensions - count + (not fitted)) / 2, alpha))
@@ -50,12 +71,12 @@ def _t2_limit(evidence: Evidence, count: int, alpha: float, fitted: bool) -> flo
     return unit * (1 - mean) * beta if fitted else unit * (1 + mean) * beta / max(1 - beta, 1e-300)
 
 
-def _q_limit(evidence: Evidence, count: int, alpha: float, fitted: bool) -> float:
+def _q_limit(evidence: Evidence, count: int, alpha: float, fitted: bool, across: float, outside: float) -> float:
     """Q is a weighted sum of χ² variables. This is the quantile of the shifted χ² with its first three moments."""
     from scipy.special import chdtri
 
-    spectrum, dimensions = evidence.spectrum, evidence.dimensions
-    left = dimensions - count
+    spectrum, dimensions = evidence.spectrum, _dimensions(evidence, count, across)
+    left, spared = _dimensions(evidence, count, outside) - count, dimensions - count
     first, second = (float(tail[count]) for tail in tail_sums(spectrum))
     if left < 2:
         return first * left if fitted else math.inf
@@ -67,12 +88,15 @@ def _q_limit(evidence: Evidence, count: int, alpha: float, fitted: bool) -> floa
     third += first * (2 * mean**2) - 3 * mean * second
     second = max((second - first * mean) * left**2 / ((left - 1) * (left + 2)), first**2 / spectrum.n_columns)
     # Each estimated axis is tilted by the noise, which adds to a new row's residual and takes from a fitted one's.
-    second += count * mean**2
-    third = min(max(third + count * mean**3 * (-1 if fitted else 1), 0.1 * second**2 / first), second**1.5)
+    tilt = first / spared
+    second += count * tilt**2
+    third = min(max(third + count * tilt**3 * (-1 if fitted else 1), 0.1 * second**2 / first), second**1.5)
     freedom = second**3 / third**2
     limit = first + third / second * (float(chdtri(freedom, alpha)) - freedom)
     rows = spectrum.n_rows
     if fitted:
         return limit * (rows - 1) / rows
-    unit = (rows - 1) / (rows - evidence.centered) * (1 + evidence.centered / rows)
-    return limit * unit * dimensions / left * (1 + count / max(left - 1, 1))
+    # The error of the mean is missing from the fitted rows' residuals, and adds to those of new ones.
+    lost = evidence.centered * min(across, rows / 2)
+    unit = (rows - 1) / (rows - lost) * (1 + lost / rows)
+    return limit * unit * dimensions / spared * (1 + count / max(spared - 1, 1))

@@ -5,8 +5,9 @@ import numpy as np
 from eigenaxis.matrices.affine import ROWS, Affine
 from eigenaxis.matrices.matrix import POOL_THRESHOLD, Matrix
 from eigenaxis.matrices.placed import Placed
+from eigenaxis.matrices.tiles import thin_product
 from eigenaxis.model.decomposition import Spectrum
-from eigenaxis.runtime.arrays import Array, even_spans
+from eigenaxis.runtime.arrays import EPS, Array, even_spans
 from eigenaxis.runtime.threads import ordered_map
 from eigenaxis.significance.edges import unmixed, weight_histogram
 from eigenaxis.significance.patterson import tail_sums
@@ -16,21 +17,29 @@ FIRST_AXES = 16
 MOST_ROWS, MOST_VALUES, RUNS = 4096, 2**25, 32
 
 
+def sampled_spans(length: int, width: int) -> list[slice]:
+    """Evenly spread runs of rows."""
+    wanted = min(length, MOST_ROWS, max(RUNS, MOST_VALUES // max(width, 1)))
+    runs = even_spans(length, RUNS if wanted < length else -(-length * width // (8 * POOL_THRESHOLD)))
+    return [slice(run.start, run.start + max(1, (run.stop - run.start) * wanted // length)) for run in runs]
+
+
 def sample_rows(matrix: Matrix, affine: Affine, axes: Array) -> tuple[Array, Array]:
-    """The positions of evenly spread rows, and for each its squared scores followed by its squared residual."""
-    (length, width), local, basis = matrix.shape, Placed(matrix), axes.astype(affine.precision)
-    wanted = min(length, MOST_ROWS, max(RUNS, MOST_VALUES // width))
-    runs = even_spans(length, 1 if wanted == length and length * width < POOL_THRESHOLD else RUNS)
+    """The positions of some rows, and for each its squared scores followed by its squared residual."""
+    local, basis, spans = Placed(matrix), np.ascontiguousarray(axes, affine.precision), sampled_spans(*matrix.shape)
     if matrix.cut_seconds(ROWS):  # Rows cut across this storage, so each run of them costs a pass.
-        runs, wanted = [slice(0, length)], min(wanted, int(matrix.workspace // (3 * matrix.line_bytes(ROWS))))
-    spans = [slice(run.start, run.start + max(1, (run.stop - run.start) * wanted // length)) for run in runs]
+        wanted = sum(span.stop - span.start for span in spans)
+        spans = [slice(0, max(1, min(wanted, int(matrix.workspace // (3 * matrix.line_bytes(ROWS))))))]
 
     def squares(span: slice) -> Array:
         parts = []
         for _, tile in local.block(ROWS, span).tiles(affine.cut(ROWS, span), 16):
-            scores = tile @ basis
-            tile -= scores @ basis.T
-            parts.append(np.column_stack([np.square(scores, dtype=np.float64), np.vecdot(tile, tile)]))
+            scores, whole = thin_product(tile, basis), np.vecdot(tile, tile)
+            left = whole - np.vecdot(scores, scores)
+            if len(cancelled := np.flatnonzero(left < 1e4 * EPS[affine.precision] * whole)):
+                residuals = tile[cancelled] - scores[cancelled] @ basis.T
+                left[cancelled] = np.vecdot(residuals, residuals)
+            parts.append(np.column_stack([np.square(scores, dtype=np.float64), left]))
         return np.concatenate(parts)
 
     return np.r_[tuple(spans)], np.concatenate(list(ordered_map(squares, spans, len(spans))))
