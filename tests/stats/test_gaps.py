@@ -93,7 +93,7 @@ def test_other_homes(library):
     expected, found = ea.pca(X, 3, missing="impute"), ea.pca(held, 3, missing="impute")
     np.testing.assert_allclose(found.variance, expected.variance)
     np.testing.assert_allclose(np.asarray(found.transform(held)), expected.transform(X), atol=1e-7)
-    assert type(found.scores) is type(found.transform(held)) is (type(held) if library == "torch" else np.ndarray)
+    assert type(found.scores) is type(found.transform(held)) is type(held)
 
 
 def test_float32_far_from_zero():

@@ -6,6 +6,7 @@ import numpy as np
 
 from eigenaxis.api.labels import listed
 from eigenaxis.errors import InputError
+from eigenaxis.matrices.cluster.anywhere import by_rows, is_lazy
 from eigenaxis.matrices.dense import DenseMatrix
 from eigenaxis.matrices.filled import dense_values
 from eigenaxis.matrices.matrix import Matrix
@@ -13,7 +14,6 @@ from eigenaxis.matrices.room import require_room
 from eigenaxis.matrices.view import Preparation
 from eigenaxis.methods.gaps import fill_gaps
 from eigenaxis.model.changes import Change
-from eigenaxis.runtime.arrays import Array
 
 if TYPE_CHECKING:
     from eigenaxis.api.fit import Fit
@@ -38,11 +38,13 @@ def impute(matrix: Matrix, preparation: Preparation) -> tuple[Matrix, dict[str, 
     return dense, fields | {"completed_array": dense.array}
 
 
-def completed(fit: "Fit") -> Array:
+def completed(fit: "Fit") -> Any:
     if fit.completed_array is not None:
         return fit.completed_array
     if fit.matrix is None:
         raise InputError("A saved fit does not hold the completed data. Fit again, with missing='impute'.")
-    needed = fit.matrix.shape[0] * fit.matrix.shape[1] * fit.matrix.dtype.itemsize
-    require_room(fit.matrix, needed, "The completed data", "Use inverse_transform on some of the scores")
-    return dense_values(fit.matrix)
+    if is_lazy(matrix := fit.matrix):
+        return by_rows(matrix, lambda block, _: block.values(slice(None)), matrix.shape[1], matrix.dtype, "Completing")
+    needed = matrix.shape[0] * matrix.shape[1] * matrix.dtype.itemsize
+    require_room(matrix, needed, "The completed data", "Use inverse_transform on some of the scores")
+    return dense_values(matrix)

@@ -1,6 +1,7 @@
 """A matrix whose NaNs read as the values of a low-rank fit. Nothing is stored for each gap."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -66,10 +67,15 @@ class FilledMatrix(Placed):
         return Matrix.gram_seconds(self, axis, precision)
 
 
+def with_fill(matrix: Any, fill: LowRank) -> Matrix:
+    """`matrix` with its NaNs read from `fill`. One on a cluster stays there."""
+    return matrix.with_fill(fill) if hasattr(matrix, "with_fill") else FilledMatrix(matrix, fill)
+
+
 def refuse_infinity(matrix: Matrix) -> None:
     """Raise an error that names an infinite value, if there is one. NaNs are let through."""
     rows, columns = matrix.shape
-    FilledMatrix(matrix, LowRank((np.empty((rows, 0)), np.empty((columns, 0))))).refuse_nonfinite()
+    with_fill(matrix, LowRank((np.empty((rows, 0)), np.empty((columns, 0))))).refuse_nonfinite()
 
 
 def dense_values(matrix: Matrix) -> Array:

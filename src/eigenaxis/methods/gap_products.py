@@ -1,7 +1,8 @@
 """One round's reading of a matrix with gaps: fill each tile, and multiply it while it is in cache."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import operator
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine
 from eigenaxis.matrices.block import Block
 from eigenaxis.matrices.filled import LowRank, fill_from
 from eigenaxis.matrices.matrix import Matrix
+from eigenaxis.matrices.tasks import SlabTask
+from eigenaxis.matrices.tiles import thin_product
 from eigenaxis.runtime.arrays import Array, spans_of
 
 
@@ -24,7 +27,7 @@ class Products:
 
 
 class GapReader:
-    """Reads a matrix on this machine. Row weights enter the products, so that rows of weight zero are filled too."""
+    """Row weights enter the products, so that rows of weight zero are filled too."""
 
     def __init__(self, matrix: Matrix, weights: Array | None) -> None:
         self.matrix, self.weights = matrix, weights
@@ -57,38 +60,49 @@ class GapReader:
         """In one pass if the matrix is cut along its long side, else in two."""
         thin = self.weighted(self.short, basis).astype(affine.precision)
         if self.matrix.axis == self.long:
-            image = np.empty((self.matrix.shape[self.long], basis.shape[1]), affine.precision)
-
-            def fused(tile: Array, place: slice) -> Array:
-                return tile.T @ self.weighted(self.long, np.matmul(tile, thin, out=image[place]), place)
-
-            return Products(image, *self._sweep(affine, fill, fused))
-        image, sums, squares = self._sweep(affine, fill, lambda tile, place: tile.T @ thin[place])
+            return Products(*self._sweep(affine, fill, right=thin))
+        _, image, sums, squares = self._sweep(affine, fill, left=thin)
         image = image.astype(affine.precision)
-        normal, right = np.empty(basis.shape), self.weighted(self.long, image)
+        normal = self._sweep(affine, fill, right=self.weighted(self.long, image), left=thin[:, :0])[0]
+        return Products(image, normal.astype(np.float64), sums, squares)
 
-        def back(tile: Array, place: slice) -> float:
-            normal[place] = tile @ right
-            return 0.0
+    def _sweep(
+        self, affine: Affine, fill: LowRank, right: Array | None = None, left: Array | None = None
+    ) -> list[Array]:
+        """For the filled slabs B: B·right, Bᵀ·left, and the columns' sums and squares.
 
-        self._sweep(affine, fill, back)
-        return Products(image, normal, sums, squares)
-
-    def _sweep(self, affine: Affine, fill: LowRank, work: Callable[[Array, slice], Any]) -> list[Array]:
-        """The sum of work(tile, its lines) over the filled tiles, then the columns' sums and squares."""
+        Without `left`, the weighted B·right takes its place.
+        """
         matrix, axis = self.matrix, self.matrix.axis
+        along, across = fill.cut(axis, slice(None))
+        right = np.empty((len(across), 0), affine.precision) if right is None else right
+        # The row weights ride in the map, which is cut to each slab.
+        affine = replace(affine, rows=self.weights)
+        task = SlabTask(partial(_read, across, right), axis, affine, (along,) if left is None else (along, left))
+        images, total, moments = matrix.reduce(axis, task, "Filling gaps", combine=_merged)
+        return [np.concatenate(images), total, *(moments if axis == ROWS else np.hstack(moments))]
 
-        def task(block: Block, span: slice) -> list[Array]:
-            along, across = fill.cut(axis, span)
-            total, (sums, squares) = np.zeros(()), np.zeros((2, matrix.shape[1]))
-            for lines, tile in block.tiles(affine.cut(axis, span), 128):
-                fill_from(tile, along[lines], across)
-                place = slice(span.start + lines.start, span.start + lines.stop)
-                total = total + work(tile, place)
-                values, rows, columns = (tile, place, slice(None)) if axis == ROWS else (tile.T, slice(None), place)
-                weights = (np.ones(len(values)) if self.weights is None else self.weights[rows]).astype(tile.dtype)
-                sums[columns] += weights @ values
-                squares[columns] += weights @ np.square(values, out=values)
-            return [total, sums, squares]
 
-        return matrix.reduce(axis, task, "Filling gaps", combine=lambda *parts: list(map(np.add, *parts)))
+def _read(
+    across: Array, right: Array, block: Block, affine: Affine, along: Array, left: Array | None = None
+) -> list[Any]:
+    by_rows, weighted = block.axis == ROWS, affine.rows is not None
+    weights = np.ones(block.length if by_rows else block.width) if affine.rows is None else affine.rows
+    weights = weights.astype(affine.precision)
+    image, total, moments = np.empty((block.length, right.shape[1]), affine.precision), np.zeros(()), []
+    for lines, tile in block.tiles(replace(affine, rows=None), 128):
+        fill_from(tile, along[lines], across)
+        back = thin_product(tile, right, image[lines]) if right.size else image[lines]
+        if left is not None:
+            back = left[lines]
+        elif weighted and by_rows:
+            back = back * weights[lines, None]
+        total = total + thin_product(tile.T, back).astype(np.float64)
+        values, weight = (tile, weights[lines]) if by_rows else (tile.T, weights)
+        moments.append(np.array([weight @ values, weight @ np.square(values, out=values)], np.float64))
+    return [[image], total, np.sum(moments, axis=0) if by_rows else moments]
+
+
+def _merged(first: list[Any], second: list[Any]) -> list[Any]:
+    """Arrays add up, and lists of pieces join."""
+    return list(map(operator.add, first, second))

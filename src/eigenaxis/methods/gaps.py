@@ -12,9 +12,9 @@ import numpy as np
 
 from eigenaxis.errors import ConvergenceError
 from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine
+from eigenaxis.matrices.cluster.anywhere import for_numpy
 from eigenaxis.matrices.filled import LowRank
 from eigenaxis.matrices.matrix import Matrix
-from eigenaxis.matrices.placed import Placed
 from eigenaxis.matrices.view import Preparation
 from eigenaxis.methods.gap_products import GapReader, Products
 from eigenaxis.methods.least_squares import filled_by
@@ -37,7 +37,7 @@ POOLED_CELLS = 20
 
 def fill_gaps(matrix: Matrix, preparation: Preparation) -> tuple[Matrix, Imputation] | None:
     """The matrix with its NaNs filled, or None if it has none."""
-    local = Placed(matrix)
+    local = for_numpy(matrix)
     with np.errstate(all="ignore"):
         observed = observe(local, preparation.row_weights, preparation.center)
         if observed is None:
@@ -50,11 +50,8 @@ class _Iteration:
     """The fit so far: `fill` approximates (X − mean)·scale, whose leading eigenvalues are `values`."""
 
     def __init__(self, matrix: Matrix, preparation: Preparation, observed: Observed) -> None:
-        self.reader, self.center, self.observed = (
-            GapReader(matrix, preparation.row_weights),
-            preparation.center,
-            observed,
-        )
+        self.reader = GapReader(matrix, preparation.row_weights)
+        self.center, self.observed = preparation.center, observed
         self.precision, weights = float_type(matrix.dtype), preparation.row_weights
         self.live = observed.spread > 1e-300
         if preparation.column_weights is not None:

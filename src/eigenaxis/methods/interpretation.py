@@ -6,7 +6,6 @@ import numpy as np
 
 from eigenaxis.matrices.affine import COLUMNS
 from eigenaxis.matrices.matrix import Matrix
-from eigenaxis.matrices.placed import Placed
 from eigenaxis.model.decomposition import Decomposition
 from eigenaxis.runtime.arrays import Array, column_norms, spans_of
 
@@ -149,5 +148,5 @@ def _mean_distances(model: Decomposition, matrix: Matrix, codes: Array, shares: 
     affine, distances = model.map_for(matrix), []
     for span in spans_of(size, max(1, matrix.workspace // (32 * max(matrix.shape)))):
         members = (codes[:, None] == np.arange(span.start, span.stop)) * shares[:, None]
-        distances.append(column_norms(Placed(matrix).times(COLUMNS, affine, members, "Category means")))
+        distances.append(column_norms(matrix.times(COLUMNS, affine, members, "Category means")))
     return np.concatenate(distances) / model.gain

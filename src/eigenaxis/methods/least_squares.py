@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from eigenaxis.matrices.affine import ROWS, Affine
 from eigenaxis.matrices.block import Block
-from eigenaxis.matrices.filled import FilledBlock, FilledMatrix, LowRank, refuse_infinity
-from eigenaxis.matrices.matrix import Matrix
-from eigenaxis.matrices.placed import Placed
+from eigenaxis.matrices.cluster.anywhere import by_rows, for_numpy, is_lazy
+from eigenaxis.matrices.filled import FilledBlock, LowRank, refuse_infinity, with_fill
+from eigenaxis.matrices.matrix import Matrix, nonfinite_error
+from eigenaxis.matrices.tasks import SlabTask
 from eigenaxis.model.decomposition import Decomposition
 from eigenaxis.model.imputation import Imputation
 from eigenaxis.runtime.arrays import FLOAT64, Array, float_type, spans_of
@@ -21,28 +23,36 @@ ROWS_AT_ONCE = 4096
 
 def scores_with_gaps(
     model: Decomposition, matrix: Matrix, whiten: bool = False, imputation: Imputation | None = None
-) -> Array:
+) -> Any:
     """Scores of shape (m, k). Rows that least squares cannot place are filled by the `imputation`, if there is one."""
-    affine = replace(model.map_for(matrix), precision=FLOAT64)
-    real = int(np.count_nonzero(model.singular_values))
-    axes, shares = model.axes[:, :real].astype(np.float64), model.variance_ratio[:real]
+    real, dtype, lazy = int(np.count_nonzero(model.singular_values)), float_type(matrix.dtype), is_lazy(matrix)
+    axes, shares, count = model.axes[:, :real].astype(np.float64), model.variance_ratio[:real], model.n_components
     noise = (model.residual_norm / (model.total_norm or 1.0)) ** 2 / max(model.spectrum.n_columns - real, 1)
-
-    def score(block: Block, span: slice) -> Array:
-        with np.errstate(all="ignore"):
-            tiles = (tile for _, tile in block.tiles(affine, ROWS_AT_ONCE))
-            if imputation is None:
-                return np.concatenate([least_squares_scores(tile, axes, shares, noise) for tile in tiles])
-            scores, determined = map(np.concatenate, zip(*(_determined(tile, axes) for tile in tiles), strict=True))
-            if not determined.all():
-                filled = FilledBlock(block, _row_factors(block, imputation), _column_factors(imputation))
-                scores[~determined] = filled.times(affine, axes)[~determined]
-            return scores
-
-    scores = np.zeros((matrix.shape[0], model.n_components), float_type(matrix.dtype))
     units = model.gain * (model.deviations[:real] if whiten else 1.0)
-    scores[:, :real] = np.concatenate(list(Placed(matrix).map(ROWS, score, "Scores"))) / units
-    if not (real and np.isfinite(scores).all()):
+
+    def placed(block: Block, affine: Affine) -> Array:
+        tiles = (tile for _, tile in block.tiles(affine, ROWS_AT_ONCE))
+        if imputation is None:
+            return np.concatenate([least_squares_scores(tile, axes, shares, noise) for tile in tiles])
+        scores, determined = map(np.concatenate, zip(*(_determined(tile, axes) for tile in tiles), strict=True))
+        if not determined.all():
+            filled = FilledBlock(block, _row_factors(block, imputation), _column_factors(imputation))
+            scores[~determined] = filled.times(affine, axes)[~determined]
+        return scores
+
+    def score(block: Block, affine: Affine, rows: range) -> Array:
+        scores = np.zeros((block.length, count), dtype)
+        with np.errstate(all="ignore"):
+            scores[:, :real] = placed(block, affine) / units
+        if lazy and not np.isfinite(scores).all():  # Lazy scores check their own rows, when they are computed.
+            plain = FilledBlock(block, np.empty((block.length, 0)), np.empty((block.width, 0)))
+            if found := plain.first_nonfinite():
+                raise nonfinite_error(str(rows[found[0]]), str(found[1]), found[2])
+        return scores
+
+    task = SlabTask(score, ROWS, replace(model.map_for(matrix), precision=FLOAT64), (range(matrix.shape[0]),))
+    scores = by_rows(matrix, task, count, dtype, "Scores")
+    if not (lazy or (real and np.isfinite(scores).all())):
         refuse_infinity(matrix)
     return scores
 
@@ -50,10 +60,10 @@ def scores_with_gaps(
 def filled_by(imputation: Imputation, matrix: Matrix) -> Matrix:
     """`matrix` with its gaps filled as the fitted rows' were."""
     with np.errstate(all="ignore"):
-        parts = list(Placed(matrix).map(ROWS, lambda block, _: _row_factors(block, imputation), "Filling gaps"))
+        parts = list(for_numpy(matrix).map(ROWS, lambda block, _: _row_factors(block, imputation), "Filling gaps"))
     # An infinite value must not spread to its row's gaps, where it would be reported in the wrong place.
     by_row = np.nan_to_num(np.concatenate(parts), copy=False, posinf=0, neginf=0)
-    return FilledMatrix(matrix, LowRank((by_row, _column_factors(imputation))))
+    return with_fill(matrix, LowRank((by_row, _column_factors(imputation))))
 
 
 def _row_factors(block: Block, imputation: Imputation) -> Array:

@@ -1,6 +1,6 @@
 """Column moments over the cells that are present."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from eigenaxis.matrices.affine import ROWS, Affine
 from eigenaxis.matrices.block import Block
 from eigenaxis.matrices.filled import refuse_infinity
 from eigenaxis.matrices.matrix import Matrix
+from eigenaxis.matrices.tasks import SlabTask
 from eigenaxis.runtime.arrays import FLOAT64, Array
 
 
@@ -43,19 +44,19 @@ def observe(matrix: Matrix, weights: Array | None, center: bool) -> Observed | N
     _refuse_empty(matrix, np.isnan(highs))
     # Within ±1, the squares neither overflow nor cancel, and a constant column is exactly zero.
     middle, half = highs / 2 - lows / 2, highs / 2 + lows / 2
-    unit = Affine(FLOAT64, shift=middle, scale=1 / np.where(half > 1e-300, half, np.inf))
-    weights = np.ones(matrix.shape[0]) if weights is None else weights
+    unit = Affine(FLOAT64, shift=middle, scale=1 / np.where(half > 1e-300, half, np.inf), rows=weights)
 
-    def sums(block: Block, span: slice) -> Array:
-        parts = []
-        for lines, tile in block.tiles(unit.cut(axis, span), 64):
-            rows, weight = (tile, weights[span][lines]) if axis == ROWS else (tile.T, weights)
+    def sums(block: Block, cut: Affine) -> Array:
+        """The row weights ride in the map, which is cut to each slab."""
+        parts, own = [], np.ones(block.length if axis == ROWS else block.width) if cut.rows is None else cut.rows
+        for lines, tile in block.tiles(replace(cut, rows=None), 64):
+            rows, weight = (tile, own[lines]) if axis == ROWS else (tile.T, own)
             present = rows == rows
             rows[~present] = 0
             parts.append(np.array([weight @ present, weight @ rows, weight @ np.square(rows)]))
         return sum(parts) if axis == ROWS else np.hstack(parts)  # type: ignore[return-value]
 
-    parts = list(matrix.map(axis, sums, "Means"))
+    parts = list(matrix.map(axis, SlabTask(sums, axis, unit), "Means"))
     present, first, second = np.sum(parts, axis=0) if axis == ROWS else np.hstack(parts)
     _refuse_empty(matrix, present == 0)
     mean = middle + half * first / present

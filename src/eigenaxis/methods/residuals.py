@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from eigenaxis.matrices.affine import ROWS
+from eigenaxis.matrices.affine import ROWS, Affine
 from eigenaxis.matrices.block import Block
+from eigenaxis.matrices.cluster.anywhere import for_numpy
 from eigenaxis.matrices.matrix import Matrix
-from eigenaxis.matrices.placed import Placed
+from eigenaxis.matrices.tasks import SlabTask
 from eigenaxis.model.decomposition import Decomposition
 from eigenaxis.runtime.arrays import Array
 
@@ -18,12 +19,11 @@ def residual_norms(model: Decomposition, matrix: Matrix, scores: Array) -> Array
     by_row = scores if model.gain == 1 else scores * np.float64(model.gain)
     along, across = (by_row, model.axes) if axis == ROWS else (model.axes, by_row)
     across = np.ascontiguousarray(across.T, affine.precision)
-    affine = replace(affine, rows=None)
 
-    def squares(block: Block, span: slice) -> Array:
+    def squares(block: Block, cut: Affine, own: Array) -> Array:
         parts = []
-        for lines, tile in block.tiles(affine.cut(axis, span), 64):
-            tile -= along[span][lines].astype(tile.dtype, copy=False) @ across
+        for lines, tile in block.tiles(cut, 64):
+            tile -= own[lines].astype(tile.dtype, copy=False) @ across
             rows = tile if axis == ROWS else tile.T
             part = np.einsum("ij,ij->i", rows, rows).astype(np.float64)
             if (gaps := np.isnan(part)).any():
@@ -31,8 +31,8 @@ def residual_norms(model: Decomposition, matrix: Matrix, scores: Array) -> Array
             parts.append(part)
         return np.concatenate(parts) if axis == ROWS else np.sum(parts, axis=0)
 
-    local = Placed(matrix)
+    local, task = for_numpy(matrix), SlabTask(squares, axis, replace(affine, rows=None), (along,))
     with np.errstate(all="ignore"):
         if axis == ROWS:
-            return np.sqrt(np.concatenate(list(local.map(axis, squares, "Residuals")))) / model.gain
-        return np.sqrt(local.reduce(axis, squares, "Residuals")) / model.gain
+            return np.sqrt(np.concatenate(list(local.map(axis, task, "Residuals")))) / model.gain
+        return np.sqrt(local.reduce(axis, task, "Residuals")) / model.gain

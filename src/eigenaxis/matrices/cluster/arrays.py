@@ -1,6 +1,7 @@
 """A Dask array as a matrix. Its scores are a Dask array too."""
 
 import sys
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, pairwise
@@ -11,15 +12,16 @@ import dask.array as da
 import numpy as np
 from dask.blockwise import optimize_blockwise
 from dask.core import flatten
-from dask.task_spec import TaskRef
+from dask.task_spec import List, TaskRef
 
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine
 from eigenaxis.matrices.block import Block
-from eigenaxis.matrices.cluster.graph import Pass, Slabs
+from eigenaxis.matrices.cluster.graph import Opener, Pass, Slabs
 from eigenaxis.matrices.cluster.matrix import SECONDS_PER_SENT_BYTE, ClusterMatrix
+from eigenaxis.matrices.filled import FilledBlock, LowRank
 from eigenaxis.matrices.inputs import as_matrix, check_layout
-from eigenaxis.matrices.matrix import nonfinite_error, slab_scores
+from eigenaxis.matrices.matrix import Task, nonfinite_error, slab_scores
 from eigenaxis.matrices.tasks import SlabTask
 from eigenaxis.runtime.arrays import Array, DType, even_spans, float_type
 
@@ -29,6 +31,9 @@ LEANING = 4
 
 class DaskMatrix(ClusterMatrix):
     """Chunks may be dense, SciPy or pydata sparse, or CuPy. Any that are not whole lines are joined on workers."""
+
+    fill: LowRank | None = None
+    """What NaNs read as. Each slab is sent its own part."""
 
     def __init__(self, array: Any, scheduler: Any = None, device: Any = None) -> None:
         check_layout(array.shape, array.dtype)
@@ -47,6 +52,12 @@ class DaskMatrix(ClusterMatrix):
         self._lined: dict[int, Any] = {}
         self._kept: Any = None
         self._passes = 0
+
+    def with_fill(self, fill: LowRank) -> "DaskMatrix":
+        filled = copy(self)
+        filled.fill, filled.origin = fill, self
+        self.release()  # The copy has taken over any kept slabs.
+        return filled
 
     def _in_lines(self, axis: int) -> Any:
         """The array in chunks of whole lines. Joined chunks are as many as there were, and so about as large."""
@@ -74,11 +85,15 @@ class DaskMatrix(ClusterMatrix):
 
     def _slabs_of(self, array: Any, axis: int) -> Slabs:
         spans = [slice(start, stop) for start, stop in pairwise(accumulate(map(int, array.chunks[axis]), initial=0))]
-        filled = [
+        held = [
             pair for pair in zip(spans, flatten(array.__dask_keys__()), strict=True) if pair[0].stop > pair[0].start
         ]
         opener = partial(_open, axis, self.shape[1 - axis], self.device, self.memory)
-        return Slabs([span for span, _ in filled], [TaskRef(key) for _, key in filled], opener, array)
+        chunks: list[Any] = [TaskRef(key) for _, key in held]
+        if self.fill:
+            chunks = [List(TaskRef(key), self.fill.factors[axis][span]) for span, key in held]
+            opener = partial(_open_filled, opener, self.fill.factors[1 - axis])
+        return Slabs([span for span, _ in held], chunks, opener, array)
 
     def slabs(self, axis: int) -> Slabs:
         array = self._in_lines(axis)
@@ -95,7 +110,9 @@ class DaskMatrix(ClusterMatrix):
 
     def native_block(self, span: slice) -> Block:
         part = self.array[span] if self.axis == ROWS else self.array[:, span]
-        return _open(self.axis, self.shape[1 - self.axis], None, self.memory, part.compute(scheduler=self.client), span)
+        chunk = part.compute(scheduler=self.client)
+        block = _open(self.axis, self.shape[1 - self.axis], None, self.memory, chunk, span)
+        return FilledBlock(block, *self.fill.cut(self.axis, span)) if self.fill else block
 
     def cut_seconds(self, axis: int) -> float:
         return 0.0 if axis == self.axis else 4 * self.array.nbytes * SECONDS_PER_SENT_BYTE
@@ -107,12 +124,16 @@ class DaskMatrix(ClusterMatrix):
             return da.from_array(scores, chunks=(self.array.chunks[ROWS], -1), name=False), total
         check = SlabTask(lambda block, cut: slab_scores(axes, True, block, cut)[1], ROWS, affine)
         total = self.reduce(ROWS, check, "Checking scores") if gram else None
-        dtype, slabs = float_type(self.dtype), self._slabs_of(self._in_lines(ROWS), ROWS)
+        dtype = float_type(self.dtype)
         axes = axes.copy()  # The caller may change its own before the scores are computed.
         task = SlabTask(partial(_scores, axes, dtype), ROWS, replace(affine, rows=None), (range(self.shape[0]),))
-        lazy = Pass(slabs, task, "Scores")
-        chunks = tuple(span.stop - span.start for span in slabs.spans), (axes.shape[1],)
-        return da.Array(lazy.graph(), lazy.name, chunks, meta=np.empty((0, 0), dtype)), total
+        return self.lazy_rows(task, axes.shape[1], dtype, "Scores"), total
+
+    def lazy_rows(self, task: Task[Array], width: int, dtype: DType, step: str) -> Any:
+        """The results of `task` for each slab of rows, as a Dask array of shape (n, width)."""
+        slabs = self._slabs_of(self._in_lines(ROWS), ROWS)
+        lazy, chunks = Pass(slabs, task, step), (tuple(span.stop - span.start for span in slabs.spans), (width,))
+        return da.Array(lazy.graph(), lazy.name, chunks, meta=np.empty((0, 0), dtype))
 
     def rotate(self, scores: Any, rotation: Array) -> Any:
         chunks = scores.chunks[ROWS], (rotation.shape[1],)
@@ -139,6 +160,11 @@ def _open(axis: int, width: int, device: Any, memory: int | None, chunk: Any, sp
             "which is not what the array says. Give map_blocks the right chunks, or call compute_chunk_sizes()."
         )
     return matrix.block(axis, slice(0, length))
+
+
+def _open_filled(opener: Opener, across: Array, parts: list[Any], span: slice) -> Block:
+    chunk, along = parts
+    return FilledBlock(opener(chunk, span), along, across)
 
 
 def _scores(axes: Array, dtype: DType, block: Block, affine: Affine, rows: range) -> Array:

@@ -14,6 +14,7 @@ from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine
 from eigenaxis.matrices.block import Block
 from eigenaxis.matrices.cluster.graph import Pass, Slabs
 from eigenaxis.matrices.disk.pages import store
+from eigenaxis.matrices.filled import FilledMatrix, LowRank
 from eigenaxis.matrices.matrix import Matrix, Result, Task, slab_scores
 from eigenaxis.matrices.placed import Placed
 from eigenaxis.matrices.tasks import SlabTask
@@ -34,6 +35,8 @@ class ClusterMatrix(Matrix):
     placed = True
     client: Any = None
     """None stands for Dask's local scheduler."""
+    origin: Matrix | None = None
+    """The matrix whose client this one borrows, and which would close it on going."""
 
     @abstractmethod
     def slabs(self, axis: int) -> Slabs:
@@ -122,6 +125,11 @@ class SentMatrix(ClusterMatrix, Placed):
         super().__init__(source)
         self.connect(scheduler)
         self._sent: dict[int, Slabs] = {}
+
+    def with_fill(self, fill: LowRank) -> Matrix:
+        filled = SentMatrix(FilledMatrix(self.source, fill), self.client)
+        filled.origin = self
+        return filled
 
     def spans(self, axis: int, result_bytes: int = 0, line_output: int = 0) -> list[slice]:
         values, held = self.values_held(), 3 * self.shape[axis] * self.line_bytes(axis)
