@@ -9,12 +9,13 @@ import numpy as np
 
 from eigenaxis.api import functions
 from eigenaxis.api.fit import Fit
+from eigenaxis.cells import depth
 from eigenaxis.cells.counts.sweep import Resources
 from eigenaxis.cells.dataset import combine
 from eigenaxis.cells.downstream import Downstream, agreement
 from eigenaxis.cells.formats.inputs import open_inputs
 from eigenaxis.cells.formats.request import Request
-from eigenaxis.cells.noise import NoiseRule, SignFlipTest
+from eigenaxis.cells.noise import SignFlipTest
 from eigenaxis.cells.preparation import Prepared, prepare_dataset
 from eigenaxis.cells.reference import Reference
 from eigenaxis.cells.result import CellsFit
@@ -22,9 +23,11 @@ from eigenaxis.cells.settings import Recipe, chosen_layer
 from eigenaxis.cells.survey import CellFilter
 from eigenaxis.matrices.devices import resolve_device
 from eigenaxis.matrices.inputs import Size
+from eigenaxis.model.changes import Change
 from eigenaxis.model.decomposition import Decomposition
-from eigenaxis.runtime.arrays import Array, spans_of
+from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import parse_size
+from eigenaxis.significance.evidence import Verdict
 
 DEFAULT_COUNT = 50
 
@@ -105,11 +108,11 @@ def pca(
     matrix.column_labels = prepared.dataset.genes.labels[prepared.selection.chosen]
     totals = prepared.survey.totals[kept]
     automatic = isinstance(n_components, str) and n_components == "auto"
-    rule = NoiseRule(SignFlipTest(np.log1p(totals), resources, seed=seed)) if automatic else None
+    test = SignFlipTest(resources, seed=seed)
     count = min(DEFAULT_COUNT, matrix.shape[0] - 1, matrix.shape[1]) if n_components is None else n_components
     weights = None if prepared.scaling is None else 1 / prepared.scaling.deviation
     fit = functions.pca(
-        matrix, rule or count, column_weights=weights, solver=solver, tol=tol, seed=seed,
+        matrix, test.rule if automatic else count, column_weights=weights, solver=solver, tol=tol, seed=seed,
         device=device, memory=memory, scheduler=scheduler,
     )  # fmt: skip
     settings = {
@@ -123,18 +126,20 @@ def pca(
         fit,
         model=_in_gene_units(fit.model, prepared),
         settings=settings,
-        changes=(*prepared.dataset.changes, *(rule.changes() if rule else ())),
+        changes=prepared.dataset.changes,
         reference=Reference.of(prepared),
         selection=prepared.selection,
-        library_size_correlation=_correlations(fit.score_array, np.log1p(totals)),
-        noise=rule and rule.verdict,
+        library_size_correlation=depth.correlations(fit.score_array, totals),
+        noise=test.verdict,
         total_counts=totals,
         detected_genes=prepared.survey.detected[kept],
         cell_mask=kept,
         dataset=prepared.dataset,
         with_h5ad=bool(h5ad),
     )
-    if (graph := downstream.run(fit.score_array, seed or 0)) is not None:
+    if test.verdict:
+        _leave_out_depth(result, test.verdict, totals)
+    if (graph := downstream.run(result.score_array, seed or 0)) is not None:
         result.graph, result.embeddings = graph, {name: graph.obsm[f"X_{name}"] for name in downstream.embed}
         if downstream.cluster:
             result.clusters = graph.obs["leiden"].astype(int).to_numpy()
@@ -166,12 +171,11 @@ def _in_gene_units(model: Decomposition, prepared: Prepared) -> Decomposition:
     return replace(model, mean=mean, scale=scaling.deviation, column_weights=None, scaled=True)
 
 
-def _correlations(scores: Array, depth: Array) -> Array:
-    """Pearson's r of each component with `depth`; 0 where either is constant. Scores have mean zero."""
-    products, squares, centred = np.zeros(scores.shape[1]), np.zeros(scores.shape[1]), depth - depth.mean()
-    for span in spans_of(len(scores), 4096):
-        part = scores[span].astype(np.float64)
-        products += centred[span] @ part
-        squares += np.einsum("ij,ij->j", part, part)
-    norms = np.sqrt(squares) * np.linalg.norm(centred) * (np.ptp(depth) > 1e-3)
-    return np.divide(products, norms, out=np.zeros(len(norms)), where=norms > 0)
+def _leave_out_depth(fit: CellsFit, verdict: Verdict, totals: Array) -> None:
+    if not len(found := depth.depth_components(fit.model, fit.score_array, totals, verdict)):
+        return
+    ranks = [f"rank {place + 1} with {fit.variance_ratio[place]:.2%} of the variance" for place in found]
+    fit.changes += (Change.of("dropped", len(found), "components", "above the noise, but only library size", ranks),)
+    fit.model, fit.score_array = depth.without(fit.model, found), np.delete(fit.score_array, found, axis=1)
+    fit.library_size_correlation = np.delete(fit.library_size_correlation, found)
+    fit.noise = Verdict(verdict.count - len(found), verdict.settled, np.delete(verdict.thresholds, found))

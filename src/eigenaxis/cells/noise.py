@@ -20,7 +20,6 @@ from eigenaxis.matrices.matrix import MIN_WORKSPACE, Matrix
 from eigenaxis.matrices.placed import Placed
 from eigenaxis.matrices.tiles import Tiler
 from eigenaxis.matrices.view import View
-from eigenaxis.model.changes import Change
 from eigenaxis.model.decomposition import Spectrum
 from eigenaxis.runtime.arrays import FLOAT32, Array, DType
 from eigenaxis.significance.edges import noise_edge
@@ -30,22 +29,21 @@ from eigenaxis.significance.tracy_widom_law import critical_value
 METHOD, ALPHA = "sign-flip", 0.01
 # Components this many times the edge of independent genes are taken out before the flip, or they would raise its edge.
 CLEAR_SIGNAL = 1.5
-# A component tracks depth if it correlates so strongly, and at most this share of its loadings has the other sign.
-STRONG_CORRELATION, OTHER_SIDE = 0.7, 0.1
 TRACY_WIDOM_MEAN = -1.2065
 SIGN_PATTERNS = 2**22
 
 
 class SignFlipTest:
-    """Remembers its draw, since a rule asks again with more of the spectrum.
+    """Remembers its draw, since a rule asks again with more of the spectrum, and its last verdict as a rule."""
 
-    A last component that only tracks `depth`, the log of each cell's total, is not counted.
-    """
-
-    def __init__(self, depth: Array, resources: Resources, alpha: float = ALPHA, seed: int | None = 0) -> None:
-        self.depth, self.resources, self.alpha, self.seed = depth, resources, alpha, seed
+    def __init__(self, resources: Resources, alpha: float = ALPHA, seed: int | None = 0) -> None:
+        self.resources, self.alpha, self.seed = resources, alpha, seed
         self.edges: dict[int, float] = {}
-        self.found_depth = False
+        self.verdict: Verdict | None = None
+
+    def rule(self, spectrum: Spectrum, view: View, axes: Axes) -> int | None:
+        self.verdict = self(Evidence.of_view(spectrum, view, axes))
+        return self.verdict.count if self.verdict.settled else None
 
     def __call__(self, evidence: Evidence) -> Verdict:
         spectrum, rows = evidence.spectrum, evidence.dimensions
@@ -65,15 +63,14 @@ class SignFlipTest:
         margin = 1 + np.sqrt(2) * (critical_value(self.alpha) - TRACY_WIDOM_MEAN) * scale / centre
         thresholds = margin * self._edge(evidence, clear) * reach / flipped_reach
         verdict = leading_run(evidence, np.where(taken < clear, thresholds[clear], thresholds)[:-1])
-        if not (verdict.settled or len(shares) == spectrum.rank - 1):
-            return verdict
-        self.found_depth = self._tracks_depth(evidence, verdict.count)
-        return Verdict(verdict.count - self.found_depth, True, verdict.thresholds)
+        return replace(verdict, settled=verdict.settled or len(shares) == spectrum.rank - 1)
 
     def _edge(self, evidence: Evidence, count: int) -> float:
         """The largest eigenvalue after the flip, as a share of the data's total."""
         if count not in self.edges:
-            matrix, affine = _data(evidence)
+            if evidence.data is None:
+                raise InputError("The test of noise needs the counts, which a saved fit does not hold. Fit again.")
+            matrix, affine = evidence.data()
             flipped = _Flipped(
                 matrix.source if isinstance(matrix, Placed) else matrix,
                 affine,
@@ -85,39 +82,6 @@ class SignFlipTest:
             left = 1 - evidence.spectrum.shares[:count].sum()
             self.edges[count] = float(null.variance_ratio[0] * left)
         return self.edges[count]
-
-    def _tracks_depth(self, evidence: Evidence, number: int) -> bool:
-        """The logarithm lifts every gene in deeper cells. Types that differ in size also lower some genes."""
-        if not number or not np.ptp(self.depth):
-            return False
-        axis = evidence.axes(number)[:, number - 1 :]
-        if not axis.size or min(np.square(axis[axis < 0]).sum(), np.square(axis[axis > 0]).sum()) > OTHER_SIDE:
-            return False
-        matrix, affine = _data(evidence)
-        scores = matrix.times(ROWS, affine, axis, "Scores")[:, 0]
-        return bool(abs(np.corrcoef(scores, self.depth)[0, 1]) > STRONG_CORRELATION)
-
-
-def _data(evidence: Evidence) -> tuple[Matrix, Affine]:
-    if evidence.data is None:
-        raise InputError("The test of noise needs the counts, which a saved fit does not hold. Fit again.")
-    return evidence.data()
-
-
-class NoiseRule:
-    """The test as a rule for the number of components. It keeps its last verdict."""
-
-    def __init__(self, test: SignFlipTest) -> None:
-        self.test = test
-        self.verdict: Verdict | None = None
-
-    def __call__(self, spectrum: Spectrum, view: View, axes: Axes) -> int | None:
-        self.verdict = self.test(Evidence.of_view(spectrum, view, axes))
-        return self.verdict.count if self.verdict.settled else None
-
-    def changes(self) -> list[Change]:
-        left_out = Change.of("dropped", 1, "components", "it is above the noise, but only follows library size")
-        return [left_out] if self.test.found_depth else []
 
 
 class _FlippedBlock(Block):

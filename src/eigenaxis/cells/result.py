@@ -10,6 +10,7 @@ from eigenaxis.api.fit import BY_ROW, UNSAVED, Fit
 from eigenaxis.cells import slots
 from eigenaxis.cells.counts.sweep import Resources
 from eigenaxis.cells.dataset import Dataset, combine
+from eigenaxis.cells.depth import depth_components
 from eigenaxis.cells.formats.inputs import open_inputs
 from eigenaxis.cells.formats.request import Request
 from eigenaxis.cells.noise import ALPHA, METHOD, SignFlipTest
@@ -88,8 +89,12 @@ class CellsFit(Fit):
         check_alpha(alpha)
         matrix, verdict = self.matrix, self.noise if alpha == ALPHA else None
         evidence = Evidence.of_model(self.model, None if matrix is None else lambda: (matrix, self.model.affine))
-        depth = np.zeros(1) if self.total_counts is None else np.log1p(self.total_counts)
-        verdict = verdict or SignFlipTest(depth, Resources(), alpha, self.settings["seed"])(evidence)
+        if verdict is None:
+            verdict = SignFlipTest(Resources(), alpha, self.settings["seed"])(evidence)
+            if verdict.settled and self.total_counts is not None:
+                # The count is of leading components, so only the last ones can go for being depth.
+                depth = depth_components(self.model, self.score_array, self.total_counts, verdict)
+                verdict = replace(verdict, count=int(np.delete(np.arange(verdict.count), depth).max(initial=-1)) + 1)
         return assess(evidence, self.total_variance, METHOD, alpha, verdict)
 
     def top_genes(self, component: int, count: int = 10) -> tuple[list[str], list[str]]:

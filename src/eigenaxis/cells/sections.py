@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from eigenaxis.cells.noise import STRONG_CORRELATION
 from eigenaxis.report.annotation import label_points
 from eigenaxis.report.page import Picture, Section, Table, new_axes
 from eigenaxis.report.scatter import scatter
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
 
 TITLES = {"umap": "UMAP", "tsne": "t-SNE", "diffmap": "Diffusion map"}
 MOST_COMPONENTS, MOST_COLORS, MOST_GROUPS = 100, 8, 40
+STRONG_CORRELATION = 0.7
 
 
 def color_variables(fit: "CellsFit") -> dict[str, Array]:
@@ -56,6 +56,7 @@ def methods(fit: "CellsFit") -> list[str]:
         found.append(f"Each gene was scaled to unit variance{clipped}.")
     if fit.noise is not None:
         found.append("The components kept are those above the largest eigenvalue left by flipping signs at random.")
+        found.append("Any of them that follows only sequencing depth was left out.")
     if fit.clusters is not None:
         found.append(
             f"scanpy found Leiden clusters at resolution {settings['resolution']:g}, on a graph of "
