@@ -177,3 +177,16 @@ def test_cupy_arrays_give_cupy_scores(compressed):
     fit = ea.pca(csr_matrix(cupy.asarray(X)) if compressed else cupy.asarray(X), 4)
     assert isinstance(fit.scores, cupy.ndarray)
     assert_on_host(fit, X)
+
+
+@pytest.mark.parametrize("indices", [[0, 2, 1, 0, 1, 2], [2, 0, 1, 0, 1, 2], [0, 2, 1, 0, 2, 2]])
+def test_compressed_tensors_in_order_out_of_order_and_with_repeats(device, indices):
+    parts = np.array([0, 2, 2, 3, 6]), np.array(indices), np.array([3.0, 1, 4, 1, 5, 9])
+    data = torch.sparse_csr_tensor(*(tensor(part, device) for part in parts), (4, 3), check_invariants=False)
+    assert_on_host(ea.pca(data, 2, device=device), sparse.csr_array(parts[::-1], (4, 3)).toarray())
+
+
+def test_a_compressed_tensor_with_an_index_out_of_range_is_refused(device):
+    parts = (tensor(np.array(part), device) for part in ([0, 1, 2, 3], [0, 1, 7], [3.0, 1, 4]))
+    with pytest.raises(InputError, match="not valid"):
+        ea.pca(torch.sparse_csr_tensor(*parts, (3, 2), check_invariants=False), device=device)

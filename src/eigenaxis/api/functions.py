@@ -10,7 +10,7 @@ from eigenaxis import FIELDS
 from eigenaxis.api.fit import Fit
 from eigenaxis.api.scoring import allows_gaps
 from eigenaxis.errors import InputError
-from eigenaxis.matrices.devices import held_like
+from eigenaxis.matrices.devices import held_like, is_device_array
 from eigenaxis.matrices.frames import is_pandas
 from eigenaxis.matrices.inputs import Size, as_matrix
 from eigenaxis.matrices.matrix import Matrix
@@ -88,7 +88,7 @@ def pca(
     }
     return Fit(
         model=model,
-        score_array=held_like(scores, X) if filling else scores,
+        score_array=held_like(scores, X) if filling and is_device_array(X) else scores,
         row_labels=matrix.row_labels,
         column_labels=matrix.column_labels,
         settings=settings,

@@ -82,7 +82,7 @@ class FusedTile(Tile):
             return
         tile = self.lines, self.shift, self.rest, self.scale, self.roots, *self.lines.shape, *self.lines.stride()
         with torch.cuda.device_of(self.lines):  # Triton launches on the current device.
-            getattr(kernels, kernel)[programs,](*tile, self.by_rows, *arguments, **options)
+            getattr(kernels, kernel)[programs,](*tile, self.by_rows, *arguments, **options, enable_fp_fusion=True)
 
 
 def worth_fusing(device: torch.device, values: int) -> bool:

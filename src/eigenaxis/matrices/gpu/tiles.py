@@ -55,8 +55,8 @@ class Tile(ABC):
             total = total + total.T
             for panel in spans_of(padded, PANEL):
                 total[panel, panel.start :] += contract(high[:, panel], high[:, panel.start :])
-        total = (total.triu() + total.triu(1).T)[: self.width, : self.width]
-        return total.div_(factors).div_(factors[:, None]), sums
+        total = total[: self.width, : self.width].div_(factors).div_(factors[:, None])
+        return total.triu() + total.triu(1).T, sums
 
 
 class PlainTile(Tile):
