@@ -6,7 +6,6 @@ import numpy as np
 
 from eigenaxis.api.fitted_data import fitted_matrix, fitted_residuals, fitted_scores, fitted_weights
 from eigenaxis.api.labels import label_array, listed
-from eigenaxis.api.scoring import score
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.devices import to_host
 from eigenaxis.matrices.filled import dense_values, refuse_infinity
@@ -27,7 +26,7 @@ def placed_rows(fit: "Fit", data: Any) -> tuple[Array, Array, Array | None]:
         scores = fitted_scores(fit)
         return scores, fitted_residuals(fit, scores), label_array(fit.row_labels)
     matrix = fit.matrix_of(data)
-    scores = to_host(score(fit, matrix))
+    scores = to_host(fit.transform(matrix))
     return scores, residual_norms(fit.model, matrix, scores), label_array(matrix.row_labels)
 
 

@@ -144,7 +144,7 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         dtype = float_type(matrix.dtype)
         if self.whiten is False:
             scores = self._white_rows(matrix)
-            found = separate(scores, search)
+            found = separate(scores, search, np.ones(scores.shape[1]))
             self._pca, found = None, ordered(found, found.mixing)
             rotation, mixing, self.mean_ = found.unmixing.T, found.mixing, np.zeros(matrix.shape[1])
             components = found.unmixing
@@ -161,7 +161,7 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.n_iter_, self.converged_ = found.iterations, found.converged
         self.near_gaussian_, self.identified_ = found.near_gaussian, found.identified
         self._warn()
-        return lambda: as_matrix(scores).project(Affine(float_type(scores.dtype)), rotation)[0]
+        return lambda: as_matrix(scores).rotate(scores, rotation)
 
     def _search(self, X: Any) -> Search:
         check_number("n_components", self.n_components, 1, whole=True, optional=True)

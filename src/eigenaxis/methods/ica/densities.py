@@ -95,9 +95,13 @@ def _gram(signals: Signals, unmixing: Array, sharpness: Array) -> Array:
         xp.multiply(y * y, y, out=values[CUBE])
         xp.multiply(values[SOFT], values[SOFT], out=values[SKEW])
         by_source = values.swapaxes(0, 1)
-        return (by_source @ by_source.swapaxes(1, 2),)
+        # BLAS's routine for a symmetric product is several times slower at this size, so one row is left out.
+        return (by_source[:, LINE:] @ by_source.swapaxes(1, 2),)
 
-    return signals.means(unmixing, measure, "Densities")[0]
+    gram = np.ones((len(unmixing), 6, 6))
+    gram[:, LINE:] = signals.means(unmixing, measure, "Densities")[0]
+    gram[:, ONE, LINE:] = gram[:, LINE:, ONE]
+    return gram
 
 
 def _best_shapes(gram: Array, slopes: Array, samples: int) -> Array:
@@ -124,44 +128,52 @@ def _gaussian_variances() -> Array:
     return excess**2 @ weights - (excess * y @ weights) ** 2 - (excess * (y**2 - 1) @ weights) ** 2 / 2
 
 
-def score_products(signals: Signals, unmixing: Array, densities: Densities, step: str) -> Array:
-    """E[ψ(y)·yᵀ], leaving out the constant and the linear term of ψ."""
-    xp = signals.xp
-    steep, soft, sharp, cube, skew = _columns(signals, densities)
-    skewed = densities.coefficients[:, SKEW].any()
+class Score:
+    """ψ of all the sources, less its constant and linear terms.
 
-    def measure(y: Any, z: Any) -> tuple[Any]:
-        score, term = xp.tanh(y), y * steep
-        score *= score * skew + soft if skewed else soft
-        xp.tanh(term, out=term)
-        term *= sharp
-        score += term
-        xp.multiply(y, y, out=term)
-        y *= cube
-        y *= term
-        score += y
-        return (score @ z.T,)
+    Most sources have a sharp peak or light tails, and few have both. So they are sorted, and each of those two terms
+    is computed for one run of them.
+    """
 
-    return signals.means(unmixing, measure, step)[0] @ unmixing.T
+    def __init__(self, signals: Signals, densities: Densities) -> None:
+        sharp, cube, skew = densities.coefficients.T[[SHARP, CUBE, SKEW]] != 0
+        self.signals, self.skewed = signals, skew.any()
+        self.order = np.argsort(np.where(sharp, cube, 3 - cube), kind="stable")
+        self.peaked = slice(np.count_nonzero(sharp))
+        self.flat = slice(np.count_nonzero(sharp & ~cube), np.count_nonzero(sharp | cube))
+        by_source = np.vstack([densities.sharpness, densities.coefficients.T[SOFT:]])
+        self.steep, self.soft, self.sharp, self.cube, self.skew = signals.put(by_source[:, self.order, None])
 
+    def products(self, unmixing: Array, step: str) -> Array:
+        """E[ψ(y)·yᵀ]"""
+        xp, peaked, flat = self.signals.xp, self.peaked, self.flat
 
-def curvatures(signals: Signals, unmixing: Array, densities: Densities) -> Array:
-    """E[ψᵢ'(yᵢ)·yⱼ²], leaving out the linear term of ψ."""
-    xp = signals.xp
-    steep, soft, sharp, cube, skew = _columns(signals, densities)
+        def measure(y: Any, z: Any) -> tuple[Any]:
+            term = y[flat] * self.cube[flat]
+            term *= y[flat]
+            term *= y[flat]
+            peak = y[peaked] * self.steep[peaked]
+            xp.tanh(peak, out=peak)
+            peak *= self.sharp[peaked]
+            xp.tanh(y, out=y)
+            y *= y * self.skew + self.soft if self.skewed else self.soft
+            y[flat] += term
+            y[peaked] += peak
+            return (y @ z.T,)
 
-    def measure(y: Any, z: Any) -> tuple[Any]:
-        gentle, peaked = xp.tanh(y), xp.tanh(y * steep)
-        y *= y
-        slope = (1 - gentle * gentle) * (soft + 2 * skew * gentle) + (1 - peaked * peaked) * (sharp * steep)
-        return ((slope + 3 * cube * y) @ y.T,)
+        return self.signals.means(unmixing[self.order], measure, step)[0][self.order.argsort()] @ unmixing.T
 
-    return signals.means(unmixing, measure, "Curvature")[0]
+    def curvatures(self, unmixing: Array) -> Array:
+        """E[ψᵢ'(yᵢ)·yⱼ²]"""
+        xp, places = self.signals.xp, self.order.argsort()
 
+        def measure(y: Any, z: Any) -> tuple[Any]:
+            gentle, peak = xp.tanh(y), xp.tanh(y * self.steep)
+            y *= y
+            slope = (1 - gentle * gentle) * (self.soft + 2 * self.skew * gentle) + 3 * self.cube * y
+            return ((slope + (1 - peak * peak) * (self.sharp * self.steep)) @ y.T,)
 
-def _columns(signals: Signals, densities: Densities) -> list[Any]:
-    by_source = (densities.sharpness, *densities.coefficients.T[[SOFT, SHARP, CUBE, SKEW]])
-    return [signals.put(vector[:, None]) for vector in by_source]
+        return self.signals.means(unmixing[self.order], measure, "Curvature")[0][places][:, places]
 
 
 def near_gaussian(densities: Densities) -> Array:

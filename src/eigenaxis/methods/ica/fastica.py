@@ -25,9 +25,11 @@ class Unmixing:
     change: float
 
 
-def parallel(signals: Signals, start: Array, contrast: Contrast, tol: float, max_iter: int) -> Unmixing:
+def parallel(
+    signals: Signals, start: Array, contrast: Contrast, tol: float, max_iter: int, calm_steps: int = CALM_STEPS
+) -> Unmixing:
     """All rows at once."""
-    return _iterate(signals, start, contrast, tol, max_iter, nearest_orthogonal)
+    return _iterate(signals, start, contrast, tol, max_iter, nearest_orthogonal, calm_steps)
 
 
 def deflation(signals: Signals, start: Array, contrast: Contrast, tol: float, max_iter: int) -> Unmixing:
@@ -50,14 +52,20 @@ def _orthogonal_to(earlier: Array, row: Array) -> Array:
 
 
 def _iterate(
-    signals: Signals, start: Array, contrast: Contrast, tol: float, max_iter: int, constrain: Callable[[Array], Array]
+    signals: Signals,
+    start: Array,
+    contrast: Contrast,
+    tol: float,
+    max_iter: int,
+    constrain: Callable[[Array], Array],
+    calm_steps: int = CALM_STEPS,
 ) -> Unmixing:
     def measure(y: Any, z: Any) -> tuple[Any, Any]:
         values, slopes = contrast(signals.xp, y)
         return values @ z.T, slopes
 
     matrix, calm, iteration, change = constrain(start), 0, 0, np.inf
-    while iteration < max_iter and calm < CALM_STEPS and change > tol / 100:
+    while iteration < max_iter and calm < calm_steps and change > tol / 100:
         iteration += 1
         products, slopes = signals.means(matrix, measure, f"FastICA step {iteration}")
         if not np.isfinite(step := products - slopes[:, None] * matrix).all():

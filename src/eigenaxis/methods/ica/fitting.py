@@ -1,5 +1,6 @@
 """From a PCA to sources in a fixed order and sign."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +18,7 @@ from eigenaxis.methods.ica.signals import Signals
 from eigenaxis.model.decomposition import Decomposition
 from eigenaxis.runtime.arrays import FLOAT32, FLOAT64, Array, column_norms
 from eigenaxis.runtime.memory import format_size
+from eigenaxis.runtime.threads import brief_blas_work
 
 ALGORITHMS = ("auto", "picard", "parallel", "deflation")
 MOST_SOURCES = 1000
@@ -25,8 +27,8 @@ OPENING_STEPS = 40
 # The change in a step that shows it to be there.
 NEAR = 1e-3
 # A sample of this many rows a source is enough for that.
-SAMPLE_PER_SOURCE = 400
-LEAST_SAMPLE = 10_000
+SAMPLE_PER_SOURCE = 200
+LEAST_SAMPLE = 5000
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ def ordered(found: Separation, shapes: Array) -> Separation:
     )
 
 
-def separate(rows: Array, search: Search, factors: Array | None = None) -> Separation:
+def separate(rows: Array, search: Search, factors: Array) -> Separation:
     """Unmix `rows`, which are white once their columns are multiplied by `factors`."""
     place, (length, count) = place_for(search.device), rows.shape
     if count > MOST_SOURCES:
@@ -93,17 +95,23 @@ def separate(rows: Array, search: Search, factors: Array | None = None) -> Separ
             f"ICA holds {length:,} x {count:,} whitened values, which need {format_size(needed)}, but the budget is "
             f"{format_size(limit)}. Ask for fewer components, or fit on some of the rows and transform the others."
         )
-    signals = Signals(rows, place, precision, factors)
+    # Between passes come small factorisations, after which BLAS's own threads would spin on the cores.
+    with brief_blas_work(1e-9 * count**3) if rows.size > 2**15 else nullcontext():
+        return _unmix(Signals(rows, place, precision, factors), rows, factors, search)
+
+
+def _unmix(signals: Signals, rows: Array, factors: Array, search: Search) -> Separation:
+    length, count = rows.shape
     contrast, rng = make_contrast(search.fun, search.fun_args), np.random.default_rng(search.seed)
     start = _start(search.start, count, rng)
     size = max(LEAST_SAMPLE, SAMPLE_PER_SOURCE * count)
     sampled = None
-    if search.start is None and search.method != "deflation" and length > 3 * size:
+    if search.start is None and search.method != "deflation" and length > 2 * size:
         sampled = _opening(rows[np.sort(rng.choice(length, size, replace=False))], factors, start, signals)
     start = start if sampled is None else sampled
     if search.method == "picard":
         if sampled is None:
-            start = fastica.parallel(signals, start, contrast, NEAR, min(OPENING_STEPS, search.max_iter)).matrix
+            start = fastica.parallel(signals, start, contrast, NEAR, min(OPENING_STEPS, search.max_iter), 1).matrix
         run, densities = picard(signals, start, search.tol, search.max_iter)
     else:
         run = getattr(fastica, search.method)(signals, start, contrast, search.tol, search.max_iter)
@@ -123,14 +131,14 @@ def _start(given: Any, count: int, rng: np.random.Generator) -> Array:
     return start
 
 
-def _opening(sample: Array, factors: Array | None, start: Array, signals: Signals) -> Array | None:
+def _opening(sample: Array, factors: Array, start: Array, signals: Signals) -> Array | None:
     """A start from some of the rows. FastICA needs them exactly white, so they are whitened again."""
-    sample = sample * (np.ones(len(start)) if factors is None else factors)
-    sample -= sample.mean(axis=0)
-    values, vectors = np.linalg.eigh(sample.T @ sample / len(sample))
+    sample = np.multiply(sample, factors, out=np.empty(sample.shape, signals.precision))
+    sample -= np.full(len(sample), 1 / len(sample), sample.dtype) @ sample
+    values, vectors = np.linalg.eigh((sample.T @ sample).astype(np.float64) / len(sample))
     if not values[0] > values[-1] / 2:
         return None  # The sample misses a rare source, or has too much of it.
     whitener = vectors / np.sqrt(values) @ vectors.T
-    few = Signals(sample @ whitener, signals.place, signals.precision)
-    found = fastica.parallel(few, start, make_contrast("logcosh"), NEAR, OPENING_STEPS)
+    few = Signals(sample @ whitener.astype(sample.dtype), signals.place, signals.precision, np.ones(len(start)))
+    found = fastica.parallel(few, start, make_contrast("logcosh"), NEAR, OPENING_STEPS, 1)
     return fastica.nearest_orthogonal(found.matrix @ whitener)

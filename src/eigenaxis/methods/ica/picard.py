@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigenaxis.methods.ica.densities import Densities, curvatures, fit_densities, near_gaussian, score_products
+from eigenaxis.methods.ica.densities import Densities, Score, fit_densities, near_gaussian
 from eigenaxis.methods.ica.fastica import Unmixing
 from eigenaxis.methods.ica.signals import Signals
 from eigenaxis.runtime.arrays import Array
@@ -20,6 +20,10 @@ LONGEST_STEP = 0.3
 # Densities are fitted again while the sources still move, and then held, so that there is one loss to minimise.
 REFITS = 4
 STEPS_PER_FIT = 12
+# From this √n on, `tol` bounds the decrement itself.
+LONG_ROOT = 600
+# Where a step cuts the decrement to this share, the Hessian is good and the next step will do as well.
+QUICK = 0.25
 
 # Independent sources need no measured curvature. Real ones share their loud and quiet spells, and do.
 STEPS_PER_CURVATURE = 4
@@ -56,28 +60,36 @@ class _Likelihood:
     def __init__(self, signals: Signals, densities: Densities, iteration: int) -> None:
         self.signals, self.densities, self.iteration = signals, densities, iteration
         self.curvature = np.repeat(densities.information[:, None], signals.width, axis=1)
+        self.score = Score(signals, densities)
         self.history: History = deque(maxlen=MEMORY)
 
     def minimise(self, matrix: Array, tol: float, last: int) -> Unmixing:
         point, vague = self._at(matrix), near_gaussian(self.densities)
-        # The rotation of two Gaussian sources means nothing, so it need only settle within its sampling error.
-        leniency = np.where(vague & vague[:, None], min(1.0, 3 * tol * np.sqrt(self.signals.length)), 1.0)
+        # Sampling error alone makes a decrement of 1/√n, so a short recording need not settle as closely as a long one.
+        # The rotation of two Gaussian sources means nothing, and need only settle within that error.
+        root = np.sqrt(self.signals.length)
+        leniency = np.minimum(min(1.0, root / LONG_ROOT), np.where(vague & vague[:, None], 3 * tol * root, 1.0))
+        change = 0.0
         while True:
-            # The Newton decrement of each pair of sources. Sampling error alone is 1/√n in these units.
+            # The Newton decrement of each pair of sources.
             decrement = point.gradient * self._precondition(point.gradient)
-            change = float((leniency * np.sqrt(np.abs(decrement + decrement.T))).max())
+            earlier, change = change, float((leniency * np.sqrt(np.abs(decrement + decrement.T))).max())
             if change < tol or self.iteration >= last:
                 return Unmixing(point.matrix, self.iteration, change)
+            if change < QUICK * earlier and (foreseen := change**2 / earlier) < tol:
+                # The next step is the last, and the pass that would only confirm it is spared.
+                matrix = point.matrix + self._direction(point.gradient) @ point.matrix
+                return Unmixing(matrix / np.linalg.norm(matrix, axis=1)[:, None], self.iteration + 1, foreseen)
             self.iteration += 1
             if self.iteration >= STEPS_PER_CURVATURE and not (self.history and self.iteration % STEPS_PER_CURVATURE):
-                self.curvature = curvatures(self.signals, point.matrix, self.densities) + point.linear[:, None]
+                self.curvature = self.score.curvatures(point.matrix) + point.linear[:, None]
             step = self._direction(point.gradient)
             if np.vdot(step, step) > LONGEST_STEP**2:
                 step *= min(1.0, LONGEST_STEP / np.linalg.norm(step, 2))
             point = self._advance(point, step)
 
     def _at(self, matrix: Array) -> _Point:
-        products = score_products(self.signals, matrix, self.densities, f"Likelihood step {self.iteration}")
+        products = self.score.products(matrix, f"Likelihood step {self.iteration}")
         linear = 1 - products.diagonal()
         gradient = products + linear[:, None] * (matrix @ matrix.T)
         np.fill_diagonal(gradient, 0)
