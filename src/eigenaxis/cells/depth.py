@@ -2,7 +2,7 @@
 
 Shallow cells have more zeros, so the mean of log(1 + x) follows depth along a curve even after normalising. How much
 depends on a gene's level. So depth's scores are a smooth function of each cell's total, and its loadings a smooth
-function of each gene's mean. Types that differ in size share the first property, but their marker genes break the second.
+function of each gene's mean. Types that differ in size can pass the first test, but their markers fail the second.
 """
 
 from dataclasses import replace

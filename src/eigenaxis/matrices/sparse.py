@@ -5,15 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.errors import InputError
 from eigenaxis.matrices import sparse_kernels as kernels
 from eigenaxis.matrices.affine import COLUMNS, ROWS
 from eigenaxis.matrices.block import Block
 from eigenaxis.matrices.matrix import Matrix
-from eigenaxis.matrices.sparse_block import SparseBlock, compilable_type
+from eigenaxis.matrices.sparse_block import SparseBlock, panel_lanes
 from eigenaxis.matrices.sparse_gram import column_counts, gram_seconds
+from eigenaxis.matrices.sparse_input import COMPRESSED, broken_indices, check_starts, summed
 from eigenaxis.runtime.arrays import Array, DType
 from eigenaxis.runtime.lanes import LANES
+
+# Products slow down as their panel grows to this size.
+CACHE_BYTES = 2**21
 
 
 class CompressedMatrix(Matrix):
@@ -25,8 +28,11 @@ class CompressedMatrix(Matrix):
         return panels + (0 if axis == self.axis else 2 * self.nbytes / self.shape[axis])
 
     def pass_seconds(self, vectors: int, precision: DType) -> float:
-        panels = -(-vectors // LANES)
-        return panels * (self.values_held() * 4e-10 * precision.itemsize + sum(self.shape) * 3e-8)
+        lanes = panel_lanes(vectors)
+        row = lanes * precision.itemsize
+        uncached = min(1.0, self.shape[1 - self.axis] * row / CACHE_BYTES)
+        entry_seconds = 1.2e-9 + row * (1e-11 + 6e-11 * uncached)
+        return -(-vectors // lanes) * (self.values_held() * entry_seconds + sum(self.shape) * (6 + 1.5 * lanes) * 1e-9)
 
     def gram_seconds(self, axis: int, precision: DType) -> float:
         width = self.shape[1 - axis]
@@ -50,41 +56,18 @@ class SparseMatrix(CompressedMatrix):
 
     def __init__(self, source: Any) -> None:
         self.shape, self.dtype = source.shape, source.dtype
-        self._hold(source if source.format in ("csr", "csc") else self._summed(source))
-        if self._has_repeats():
-            self._hold(self._summed(source))
+        self._hold(source if source.format in COMPRESSED else summed(source))
+        check_starts(self.source)
+        verdict = max(self.map(self.axis, _inspect, "Checking indices"))
+        if verdict == kernels.OUTSIDE:
+            raise broken_indices()
+        if verdict == kernels.REPEATED:
+            self._hold(summed(source))
 
     def _hold(self, source: Any) -> None:
         self.source = source
         self._extracted: dict[tuple[int, int], dict[bytes, Array]] = {}
         self.axis = ROWS if source.format == "csr" else COLUMNS
-
-    @staticmethod
-    def _summed(source: Any) -> Any:
-        """A compressed copy along the long direction, with repeated entries added up where they cannot overflow."""
-        from scipy import sparse
-
-        entries = source.tocoo(copy=False)
-        dtype = compilable_type(source.dtype)
-        if dtype.kind in "iu" and dtype.itemsize < 8 and source.dtype.kind != "b":
-            dtype = np.dtype(np.int64)
-        layout = sparse.csr_array if source.shape[0] >= source.shape[1] else sparse.csc_array
-        data = entries.data if source.dtype.kind == "b" else entries.data.astype(dtype, copy=False)
-        return layout((data, (entries.row, entries.col)), shape=source.shape)
-
-    def _has_repeats(self) -> bool:
-        starts, held = self.source.indptr, min(len(self.source.indices), len(self.source.data))
-        if (
-            len(starts) == self.shape[self.axis] + 1
-            and 0 <= starts[0] <= starts[-1] <= held
-            and (np.diff(starts) >= 0).all()
-        ):
-            verdict = max(self.map(self.axis, _inspect, "Checking indices"))
-            if verdict != kernels.OUTSIDE:
-                return bool(verdict == kernels.REPEATED)
-        raise InputError(
-            "The sparse matrix's indices point outside it. Build it again; check_format() names the fault."
-        )
 
     def for_many_passes(self) -> Matrix:
         """A small matrix is worth one copy that runs along its long direction, where products are fused."""

@@ -11,7 +11,7 @@ from eigenaxis.matrices.block import Block, DenseBlock
 from eigenaxis.matrices.matrix import SECONDS_PER_FLOP_BYTE
 from eigenaxis.matrices.moments import UNDERFLOW, Moments, offset_columns
 from eigenaxis.matrices.sparse_gram import column_counts, gram_seconds, half_gram
-from eigenaxis.runtime.arrays import FLOAT64, Array, DType, add_outer, spans_of
+from eigenaxis.runtime.arrays import FLOAT64, Array, add_outer, float_type, spans_of
 from eigenaxis.runtime.lanes import LANES, panel
 
 
@@ -39,10 +39,14 @@ class SparseBlock(Block):
         sparse_thin = _without(thin, offset) if self.axis == ROWS else thin
         data = self._data(affine)
         left, right = self._means(affine)
-        product = panel(self.length, affine.precision)
-        for span, source, extra in _panels(sparse_thin, right):
-            kernels.gather(self.starts, self.indices, data, source, left, extra, product)
-            out[:, span] = product[:, : span.stop - span.start]
+        if len(data) < self.width:  # A few new rows: copying `thin` into panels would cost more than the product.
+            from scipy.sparse import csr_array
+
+            stored = csr_array((data.astype(thin.dtype), self.indices, self.starts), (self.length, self.width))
+            out[...] = stored @ sparse_thin - np.outer(left, right.astype(thin.dtype) @ sparse_thin)
+        else:
+            for span, source, extra, lanes in _panels(sparse_thin, right):
+                kernels.gather(self.starts, self.indices, data, source, left, extra, out[:, span], lanes)
         if len(offset):
             dense, dense_map = self._columns(offset), self._unscaled(affine).cut(COLUMNS, offset)
             if self.axis == ROWS:
@@ -56,10 +60,10 @@ class SparseBlock(Block):
         data = self._data(affine)
         left, right = self._means(affine)
         total = np.empty((self.width, thin.shape[1]))
-        for span, source, extra in _panels(sparse_thin, left):
-            product = panel(self.width, affine.precision)
-            kernels.scatter(self.starts, self.indices, data, source, product)
-            kernels.subtract_outer(product, right, extra[0], total[:, span])
+        for span, source, extra, lanes in _panels(sparse_thin, left):
+            product = panel(self.width, affine.precision, len(lanes))
+            kernels.scatter(self.starts, self.indices, data, source, product, lanes)
+            kernels.subtract_outer(product, right, extra[0], total[:, span], lanes)
         if len(offset):
             dense, dense_map = self._columns(offset), self._unscaled(affine).cut(COLUMNS, offset)
             if self.axis == ROWS:
@@ -77,10 +81,10 @@ class SparseBlock(Block):
             return self.centred_transpose_times(affine, weighted(weights, product, product.dtype))
         data, total = self._data(affine), np.empty(thin.shape)
         left, right = self._means(affine)
-        for span, source, extra in _panels(thin, right):
-            product = panel(self.width, affine.precision)
-            kernels.normal(self.starts, self.indices, data, source, left, weights, extra, product)
-            kernels.subtract_outer(product, right, extra[1], total[:, span])
+        for span, source, extra, lanes in _panels(thin, right):
+            product = panel(self.width, affine.precision, len(lanes))
+            kernels.normal(self.starts, self.indices, data, source, left, weights, extra, product, lanes)
+            kernels.subtract_outer(product, right, extra[1], total[:, span], lanes)
         return total
 
     def gram(self, affine: Affine) -> Array:
@@ -184,25 +188,27 @@ class SparseBlock(Block):
         return out
 
 
-def compilable_type(dtype: DType) -> DType:
-    """The nearest dtype that Numba takes."""
-    if dtype.kind == "f":
-        return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
-    return np.dtype(np.uint8) if dtype.kind == "b" else dtype.newbyteorder("=")
-
-
 def _compilable(data: Array) -> Array:
-    return np.ascontiguousarray(data, compilable_type(data.dtype))
+    """In the nearest dtype that Numba takes."""
+    if data.dtype.kind == "f":
+        return np.ascontiguousarray(data, float_type(data.dtype))
+    return np.ascontiguousarray(data, np.uint8 if data.dtype.kind == "b" else data.dtype.newbyteorder("="))
 
 
-def _panels(thin: Array, means: Array) -> Iterator[tuple[slice, Array, Array]]:
-    """`thin` in panels of 16 columns, each with a second panel whose rows are meansᵀ·panel and zero."""
-    source = panel(len(thin), thin.dtype)
-    for span in spans_of(thin.shape[1], LANES):
-        source[:, : span.stop - span.start] = thin[:, span]
-        extra = panel(2, thin.dtype)
-        extra[0] = kernels.weighted_sum(means, source)
-        yield span, source, extra
+def panel_lanes(columns: int) -> int:
+    """A narrower panel takes less of the caches, and less time to fill."""
+    return 4 if columns <= 4 else 8 if columns <= 8 else LANES
+
+
+def _panels(thin: Array, means: Array) -> Iterator[tuple[slice, Array, Array, tuple[int, ...]]]:
+    """`thin` in panels, each with a second panel whose rows are meansᵀ·panel and zero, and the kernels' `lanes`."""
+    lanes = (0,) * panel_lanes(thin.shape[1])
+    source = panel(len(thin), thin.dtype, len(lanes))
+    for span in spans_of(thin.shape[1], len(lanes)):
+        sums, extra = np.zeros(len(lanes)), panel(2, thin.dtype, len(lanes))
+        kernels.fill(thin[:, span], means, source, sums, lanes)
+        extra[0] = sums
+        yield span, source, extra, lanes
 
 
 def _without(thin: Array, rows: Array) -> Array:

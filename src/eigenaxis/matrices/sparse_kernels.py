@@ -1,6 +1,7 @@
 """Kernels on compressed lines: line i holds data[starts[i]:starts[i + 1]] at those `indices`.
 
 Indices may come in any order but not twice. They are read as unsigned, which spares Numba's check for negative ones.
+A panel holds 4, 8 or 16 columns of a thin matrix, and `lanes` is a tuple of that length.
 """
 
 from typing import Any
@@ -9,89 +10,123 @@ import numpy as np
 
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.jit import kernel
-from eigenaxis.runtime.lanes import LANES, add, add_multiple, load, store, zeros
+from eigenaxis.runtime.lanes import add, add_multiple, load, store, zeros
 
 CLEAN, REPEATED, OUTSIDE = 0, 1, 2
 
 
-@kernel
 def inspect(starts: Array, indices: Array, width: int) -> int:
-    """Whether some line repeats an index, or has one outside the matrix."""
-    last_line = np.full(width, -1)
-    verdict = CLEAN
+    """Whether some line repeats an index, or has one outside the matrix. `starts` begins at 0."""
+    low, high, ordered = _extent(starts, indices) if len(indices) else (0, -1, True)
+    if low < 0 or high >= width:
+        return OUTSIDE
+    return CLEAN if ordered or not _has_repeats(starts, indices, np.full(width, -1)) else REPEATED
+
+
+@kernel
+def _extent(starts: Array, indices: Array) -> tuple[int, int, bool]:
+    """The least and greatest index, and whether all lines only rise or all only fall. One flat loop vectorises."""
+    low = high = indices[0]
+    rises = falls = 0
+    for entry in range(len(indices) - 1):
+        own, following = indices[entry], indices[entry + 1]
+        low, high = min(low, following), max(high, following)
+        rises += following > own
+        falls += following < own
+    steps = len(indices) - 1
+    for line in range(1, len(starts) - 1):
+        first = starts[line]
+        if first > 0 and first < starts[line + 1]:
+            steps -= 1
+            rises -= indices[first] > indices[first - 1]
+            falls -= indices[first] < indices[first - 1]
+    return low, high, max(rises, falls) == steps
+
+
+@kernel
+def _has_repeats(starts: Array, indices: Array, last_line: Array) -> bool:
+    """For indices in no order. `last_line` starts as −1 at each position."""
     for line in range(len(starts) - 1):
         for entry in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
-            if not 0 <= indices[entry] < width:
-                return OUTSIDE
             if last_line[np.uint64(indices[entry])] == line:
-                verdict = REPEATED
+                return True
             last_line[np.uint64(indices[entry])] = line
-    return verdict
+    return False
 
 
 @kernel
-def _line_times(starts: Array, indices: Array, data: Array, line: int, thin: Array) -> Any:
+def _line_times(starts: Array, indices: Array, data: Array, line: int, thin: Array, lanes: Any) -> Any:
     """B[line]·thin. Two running sums hide the latency of the additions."""
-    even, odd = zeros(thin), zeros(thin)
+    even, odd = zeros(thin, lanes), zeros(thin, lanes)
     entry, stop, one = np.uint64(starts[line]), np.uint64(starts[line + 1]), np.uint64(1)
     while entry + one < stop:
-        even = add_multiple(even, data[entry], load(thin, indices[entry]))
-        odd = add_multiple(odd, data[entry + one], load(thin, indices[entry + one]))
+        even = add_multiple(even, data[entry], load(thin, indices[entry], lanes))
+        odd = add_multiple(odd, data[entry + one], load(thin, indices[entry + one], lanes))
         entry += one + one
     if entry < stop:
-        even = add_multiple(even, data[entry], load(thin, indices[entry]))
+        even = add_multiple(even, data[entry], load(thin, indices[entry], lanes))
     return add(even, odd)
 
 
 @kernel
-def _add_line(starts: Array, indices: Array, data: Array, line: int, lanes: Any, out: Array) -> None:
-    """out += B[line]ᵀ·lanes"""
+def _add_line(starts: Array, indices: Array, data: Array, line: int, row: Any, out: Array, lanes: Any) -> None:
+    """out += B[line]ᵀ·row"""
     for entry in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
-        store(out, indices[entry], add_multiple(load(out, indices[entry]), data[entry], lanes))
+        store(out, indices[entry], add_multiple(load(out, indices[entry], lanes), data[entry], row))
 
 
 @kernel
-def gather(starts: Array, indices: Array, data: Array, thin: Array, left: Array, extra: Array, out: Array) -> None:
-    """out = B·thin − left·extra[0], for panels of 16 columns."""
+def gather(
+    starts: Array, indices: Array, data: Array, thin: Array, left: Array, extra: Array, out: Array, lanes: Any
+) -> None:
+    """out = B·thin − left·extra[0], in as many columns as `out` has."""
     for line in range(len(starts) - 1):
-        store(out, line, add_multiple(_line_times(starts, indices, data, line, thin), -left[line], load(extra, 0)))
+        row = _line_times(starts, indices, data, line, thin, lanes)
+        store(extra, 1, add_multiple(row, -left[line], load(extra, 0, lanes)))
+        for lane in range(len(lanes)):
+            if lane < out.shape[1]:
+                out[line, lane] = extra[1, lane]
 
 
 @kernel
-def scatter(starts: Array, indices: Array, data: Array, thin: Array, out: Array) -> None:
-    """out += Bᵀ·thin, for panels of 16 columns."""
+def scatter(starts: Array, indices: Array, data: Array, thin: Array, out: Array, lanes: Any) -> None:
+    """out += Bᵀ·thin"""
     for line in range(len(starts) - 1):
-        _add_line(starts, indices, data, line, load(thin, line), out)
+        _add_line(starts, indices, data, line, load(thin, line, lanes), out, lanes)
 
 
 @kernel
 def normal(
-    starts: Array, indices: Array, data: Array, thin: Array, left: Array, weights: Array, extra: Array, out: Array
-) -> None:
+    starts: Array, indices: Array, data: Array, thin: Array, left: Array, weights: Array, extra: Array, out: Array,
+    lanes: Any,
+) -> None:  # fmt: skip
     """With Y = diag(weights)·(B·thin − left·extra[0]): out += Bᵀ·Y and extra[1] += leftᵀ·Y. Y is never stored."""
     for line in range(len(starts) - 1):
-        lanes = add_multiple(_line_times(starts, indices, data, line, thin), -left[line], load(extra, 0))
-        lanes = add_multiple(zeros(thin), weights[line], lanes)
-        store(extra, 1, add_multiple(load(extra, 1), left[line], lanes))
-        _add_line(starts, indices, data, line, lanes, out)
+        row = add_multiple(_line_times(starts, indices, data, line, thin, lanes), -left[line], load(extra, 0, lanes))
+        row = add_multiple(zeros(thin, lanes), weights[line], row)
+        store(extra, 1, add_multiple(load(extra, 1, lanes), left[line], row))
+        _add_line(starts, indices, data, line, row, out, lanes)
 
 
 @kernel
-def weighted_sum(weights: Array, thin: Array) -> Array:
-    """weightsᵀ·thin in float64, for a panel."""
-    total = np.zeros(LANES)
+def fill(thin: Array, weights: Array, out: Array, sums: Array, lanes: Any) -> None:
+    """Copy `thin` into the panel `out`, and add weightsᵀ·thin to `sums`, a row in float64."""
     for row in range(len(thin)):
-        for lane in range(LANES):
-            total[lane] += weights[row] * thin[row, lane]
-    return total
+        for lane in range(len(lanes)):
+            if lane < thin.shape[1]:
+                out[row, lane] = thin[row, lane]
+    for row in range(len(thin)):
+        for lane in range(len(lanes)):
+            sums[lane] += weights[row] * out[row, lane]
 
 
 @kernel
-def subtract_outer(thin: Array, left: Array, right: Array, out: Array) -> None:
+def subtract_outer(thin: Array, left: Array, right: Array, out: Array, lanes: Any) -> None:
     """out = thin − left·rightᵀ, in as many columns as `out` has."""
     for row in range(len(out)):
-        for lane in range(out.shape[1]):
-            out[row, lane] = thin[row, lane] - left[row] * right[lane]
+        for lane in range(len(lanes)):
+            if lane < out.shape[1]:
+                out[row, lane] = thin[row, lane] - left[row] * right[lane]
 
 
 @kernel

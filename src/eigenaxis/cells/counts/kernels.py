@@ -11,20 +11,6 @@ from eigenaxis.runtime.jit import kernel
 
 
 @kernel
-def strictly_ordered(starts: Array, genes: Array) -> bool:
-    """Whether each cell's genes only rise or only fall, so that none repeats."""
-    for cell in range(len(starts) - 1):
-        own = genes[starts[cell] : starts[cell + 1]]
-        rises = falls = 0
-        for entry in range(len(own) - 1):
-            rises += own[entry + 1] > own[entry]
-            falls += own[entry + 1] < own[entry]
-        if max(rises, falls) < len(own) - 1:
-            return False
-    return True
-
-
-@kernel
 def cell_sums(starts: Array, values: Array, out: Array) -> None:
     """out[cell] = Σx, and how many values are positive, are negative, and are not whole numbers."""
     for cell in range(len(starts) - 1):

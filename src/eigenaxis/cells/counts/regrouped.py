@@ -12,7 +12,7 @@ import numpy as np
 
 from eigenaxis.cells.counts import kernels
 from eigenaxis.cells.counts.slab import Slab, starts_of
-from eigenaxis.cells.counts.stores import Counts, without_repeats
+from eigenaxis.cells.counts.stores import Counts, checked
 from eigenaxis.errors import InputError
 from eigenaxis.runtime.arrays import Array, DType
 from eigenaxis.runtime.threads import ordered_map
@@ -86,7 +86,7 @@ class Regrouped(Counts):
                 own = own_starts[low - first : high - first + 1]
                 entries, places = slice(own[0], own[-1]), cursors[low - span.start :]
                 kernels.interleave(own - own[0], genes[entries], values[entries], places, slab.genes, slab.values)
-        return without_repeats(slab, self.shape[1])
+        return checked(slab, self.shape[1], self.path)
 
 
 def _remove(path: str, owner: int) -> None:

@@ -54,12 +54,12 @@ def damaged(place: str, fault: object) -> InputError:
     return InputError(f"{place} is damaged: {fault}. Download or write it again.")
 
 
-def without_repeats(slab: Slab, width: int) -> Slab:
-    """Repeated entries are summed, as SciPy does."""
-    if (
-        kernels.strictly_ordered(slab.starts, slab.genes)
-        or sparse_kernels.inspect(slab.starts, slab.genes, width) == sparse_kernels.CLEAN
-    ):
+def checked(slab: Slab, width: int, place: str) -> Slab:
+    """Genes outside the matrix are refused, and repeated entries are summed, as SciPy does."""
+    verdict = sparse_kernels.inspect(slab.starts, slab.genes, width)
+    if verdict == sparse_kernels.OUTSIDE:
+        raise damaged(place, "its indices point outside the matrix")
+    if verdict == sparse_kernels.CLEAN:
         return slab
     summed = slab.to_scipy(width).copy()
     summed.sum_duplicates()
@@ -103,11 +103,10 @@ class Compressed(Counts):
         starts = self.ends[span.start : span.stop + 1]
         entries = slice(int(starts[0]), int(starts[-1]))
         genes = _fetch(self.place, self.indices, entries)
-        # Seen as unsigned, a negative index is a huge one, so one sweep checks both ends.
-        highest = int(genes.view(genes.dtype.str.replace("i", "u")).max(initial=0))
-        if len(genes) and (highest >= self.shape[1] or highest > np.iinfo(genes.dtype).max):
-            raise damaged(self.place, "its indices point outside the matrix")
-        return without_repeats(Slab.of(starts, genes, _fetch(self.place, self.data, entries)), self.shape[1])
+        if genes.itemsize > 4:  # One that is too large must not wrap around to a valid one.
+            low, narrow = -1 if genes.dtype.kind == "i" else 0, np.empty(len(genes), np.int32)
+            genes = genes.clip(low, self.shape[1], out=narrow, casting="unsafe")
+        return checked(Slab.of(starts, genes, _fetch(self.place, self.data, entries)), self.shape[1], self.place)
 
 
 class Dense(Counts):
