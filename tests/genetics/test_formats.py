@@ -13,7 +13,7 @@ import eigenaxis as ea
 from eigenaxis.genetics.formats.opening import open_panel
 from tests.genetics.files import Genotypes, counted, plink2, populations
 
-FORMATS = ["bed", "vcf", "vcf.gz", "bcf", "pgen", "text", "GENO", "TGENO"]
+FORMATS = ["bed", "vcf", "vcf.gz", "bcf", "raw bcf", "pgen", "text", "GENO", "TGENO"]
 
 
 def dosages_in(source, memory=None):
@@ -45,13 +45,13 @@ def write(data, prefix, layout):
         return data.vcf(prefix.with_suffix(f".{layout}"))
     if layout == "bcf":
         return to_bcf(data.vcf(prefix.with_suffix(".vcf")))
-    return (
-        data.bed(prefix)
-        if layout == "bed"
-        else to_pgen(data, prefix)
-        if layout == "pgen"
-        else data.geno(prefix, layout)
-    )
+    if layout == "raw bcf":
+        path = write(data, prefix, "bcf")
+        path.write_bytes(gzip.decompress(path.read_bytes()))
+        return path
+    if layout == "pgen":
+        return to_pgen(data, prefix)
+    return data.bed(prefix) if layout == "bed" else data.geno(prefix, layout)
 
 
 @pytest.mark.parametrize("memory", [None, 100_000])
@@ -96,6 +96,26 @@ def test_multiallelic_sites_are_dropped_and_counted(tmp_path, layout):
     path = {"vcf": lambda: path, "bcf": lambda: to_bcf(path)}.get(layout, lambda: tmp_path / "b")()
     np.testing.assert_array_equal(dosages_in(path), np.delete(data.dosages, 3, axis=1))
     assert counted(open_panel(path, None), "more than two alleles") == 1
+
+
+def test_bcf_with_a_rich_header_and_odd_records(tmp_path):
+    data = populations(6, 8, missing=0)
+    calls = data.calls(["0/0", "0/1", "1/1"]).astype(object)
+    data.counted[2], calls[2, 0] = ",".join("A" * size for size in range(1, 200)), "0/199"  # Needs 16 bits.
+    data.counted[3], calls[3], data.dosages[:, 3] = ".", "0/0", 0
+    data.names[4], calls[5, 1], data.dosages[1, 5] = ".", "././.", np.nan
+    path = data.vcf(tmp_path / "a.vcf", calls + ":300", "GT:DP")
+    extra = "".join(f'##INFO=<ID=I{at},Number=1,Type=Float,Description="a,ID=GT,IDX=1">\n' for at in range(200))
+    text = path.read_text().replace("##contig", extra + "##contig=<ID=unused>\n##contig", 1)
+    path.write_text(text.replace("\t.\tGT", "\tI7=0.5\tGT"))
+    binary = to_bcf(path)
+    for source in (binary, binary.with_name("b.vcf.gz")):  # The content decides, not the name.
+        source.write_bytes(binary.read_bytes())
+        np.testing.assert_array_equal(dosages_in(source), np.delete(data.dosages, 2, axis=1))
+        assert open_panel(source, None).variants.equals(open_panel(path, None).variants)
+    calls[6, 4] = "0/0/1"
+    with pytest.raises(ea.InputError, match="record 7: s4 has a call with over two alleles"):
+        open_panel(to_bcf(data.vcf(path, calls)), None)
 
 
 def test_one_file_a_chromosome(tmp_path):
@@ -182,6 +202,7 @@ def test_a_cut_that_leaves_valid_text_is_noticed(tmp_path):
         ("bed", ".bim"),
         ("bed", ".fam"),
         ("vcf", ".vcf"),
+        ("raw bcf", ".bcf"),
         ("text", ".geno"),
         ("GENO", ".geno"),
         ("pgen", ".pvar"),

@@ -1,13 +1,10 @@
 """The lists of samples and variants that go with a genotype file: columns separated by tabs or spaces."""
 
 import codecs
-import gzip
 import io
-import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -38,23 +35,20 @@ class Columns:
         return self.table.with_columns(position=positions).select(VARIANT_SCHEMA.names())
 
 
-def read_bytes(path: Path, opener: Callable[[Path], Any] = open_bytes) -> bytes:
+def read_bytes(path: Path) -> bytes:
     if not path.is_file():
         raise InputError(f"{path} does not exist. Put it beside the other files of its set, under the same name.")
     text, room = io.BytesIO(), available_memory() // 3
-    try:
-        with opener(path) as file:
-            for block in line_blocks(path, file, 2**22, 2**16):
-                if b"\0" in block:
-                    raise InputError(f"{path} is not plain text. Unpack it, or save it as UTF-8.")
-                text.write(block)
-                if max(text.tell(), path.stat().st_size) > room:
-                    raise InputError(
-                        f"{path} holds over {format_size(room)}, which is too much to parse in the memory available. "
-                        "Keep fewer variants, such as those with `plink2 --maf 0.01`."
-                    )
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path} is cut short or damaged ({error}). Copy or make the file again.") from error
+    with open_bytes(path) as file:
+        for block in line_blocks(path, file, 2**22, 2**16):
+            if b"\0" in block:
+                raise InputError(f"{path} is not plain text. Unpack it, or save it as UTF-8.")
+            text.write(block)
+            if max(text.tell(), path.stat().st_size) > room:
+                raise InputError(
+                    f"{path} holds over {format_size(room)}, which is too much to parse in the memory available. "
+                    "Keep fewer variants, such as those with `plink2 --maf 0.01`."
+                )
     return text.getvalue().removeprefix(codecs.BOM_UTF8)
 
 

@@ -14,7 +14,6 @@ import numpy as np
 import polars as pl
 
 from eigenaxis.errors import InputError
-from eigenaxis.genetics.formats.bcf import read_bcf
 from eigenaxis.genetics.formats.eigenstrat import read_geno
 from eigenaxis.genetics.formats.pgen import read_pgen
 from eigenaxis.genetics.formats.plink import read_bed
@@ -30,7 +29,7 @@ _READERS: dict[str, Callable[[Path, int | None], Panel]] = {
     ".vcf": read_vcf,
     ".vcf.gz": read_vcf,
     ".vcf.bgz": read_vcf,
-    ".bcf": read_bcf,
+    ".bcf": read_vcf,
     ".geno": read_geno,
     ".eigenstratgeno": read_geno,
     ".packedancestrymapgeno": read_geno,

@@ -1,6 +1,5 @@
 """PLINK 2: .pgen with .pvar and .psam, through pgenlib. Only hard calls are read."""
 
-import io
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -71,21 +70,11 @@ def _read_samples(path: Path) -> Samples:
 
 
 def _read_variants(pgen: Path) -> pl.DataFrame:
-    path = pgen.with_suffix(".pvar")
-    if not path.exists() and (compressed := pgen.with_suffix(".pvar.zst")).exists():
-        path, text = compressed, _decompressed(compressed)
-    else:
-        text = read_bytes(path)
+    plain, compressed = pgen.with_suffix(".pvar"), pgen.with_suffix(".pvar.zst")
+    path = compressed if compressed.exists() and not plain.exists() else plain
+    text = read_bytes(path)
     found = _under_header(path, text, rb"#CHROM", _PVAR, list(_PVAR.values()))
     return read_bim(path, text) if found is None else found.variants()
-
-
-def _decompressed(path: Path) -> bytes:
-    zstandard = require("zstandard", "genetics")
-    try:
-        return read_bytes(path, lambda name: io.BufferedReader(zstandard.open(name, "rb")))
-    except zstandard.ZstdError as error:
-        raise InputError(f"{path} is damaged ({error}). {_REMEDY}") from error
 
 
 def _under_header(path: Path, text: bytes, start: bytes, known: Mapping[str, str], needed: list[str]) -> Columns | None:
