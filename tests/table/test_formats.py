@@ -3,6 +3,9 @@
 import contextlib
 import datetime
 import gzip
+import re
+import zipfile
+from io import BytesIO
 
 import numpy as np
 import openpyxl
@@ -115,6 +118,32 @@ def test_a_sheet_with_a_far_stray_cell_is_refused(tmp_path):
         ea.table.pca(tmp_path / "t.xlsx")
 
 
+@pytest.mark.parametrize("declared", [b"", b'<dimension ref="A1"/>'])
+def test_a_sheet_that_hides_its_size_cannot_end_the_process(tmp_path, saved, declared):
+    def rewritten(path):
+        with zipfile.ZipFile(path) as old, zipfile.ZipFile(buffer := BytesIO(), "w") as new:
+            for member in old.namelist():
+                new.writestr(member, re.sub(rb"<dimension .*?>", declared, old.read(member)))
+        return saved(buffer.getvalue())
+
+    assert_is_pca_of(ea.table.pca(rewritten(workbook(tmp_path / "t.xlsx", Data=SHEET))), X)
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1000000"] = 1
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(ea.InputError, match="damaged, or has a sheet that spans"):
+        ea.table.pca(rewritten(tmp_path / "t.xlsx"))
+
+
+def test_a_sheet_with_names_in_its_first_row(tmp_path):
+    table = [*SHEET[:9], [], *SHEET[9:], ["Total", *X.sum(axis=0)], ["Source: a survey"]]
+    fit = ea.table.pca(workbook(tmp_path / "t.xlsx", Data=table))
+    assert_is_pca_of(fit, X, rtol=1e-12)
+    assert (list(fit.row_labels), fit.column_labels, fit.variables["seen"][0]) == (PEOPLE, NAMES, "2024-01-01")
+    table[12] = [*table[12][:2], "NA", *table[12][3:]]
+    with pytest.raises(ea.InputError, match="row 13, column 'income': the value is missing"):
+        ea.table.pca(workbook(tmp_path / "t.xlsx", Data=table), missing="error")
+
+
 def test_npy(tmp_path):
     np.save(path := tmp_path / "t.npy", X)
     assert_is_pca_of(ea.table.pca(path), X)
@@ -130,7 +159,7 @@ def test_matrix_market(tmp_path, saved):
     io.mmwrite(path := tmp_path / "t.mtx", sparse.coo_array(thin), precision=17)
     for file in (path, saved(gzip.compress(path.read_bytes()), "t.mtx.gz")):
         assert_is_pca_of(ea.table.pca(file), thin)
-    with pytest.raises(ea.InputError, match="not a whole"):
+    with pytest.raises(ea.InputError, match="is damaged"):
         ea.table.pca(saved(path.read_bytes()[:300]))
     with pytest.raises(ea.InputError, match="limits"):
         ea.table.pca(saved("%%MatrixMarket matrix coordinate real general\n9999999999 5 1\n1 1 1\n"))
@@ -164,7 +193,7 @@ def test_standard_input(cli, tmp_path):
 
 
 def test_zero_bytes_in_matrix_market_are_refused(saved):
-    with pytest.raises(ea.InputError, match="line 4 holds a zero byte"):
+    with pytest.raises(ea.InputError, match="not three numbers"):
         ea.table.pca(saved("%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 1\n2 2 1\0\0\0\n"))
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import eigenaxis as ea
 from eigenaxis.table import delimited
-from tests.table.samples import NAMES, VALUES, assert_is_pca_of, rows, text
+from tests.table.samples import NAMES, VALUES, assert_is_pca_of, changed, rows, text
 
 HEADER, *BODY = rows()
 SHUFFLED = np.random.default_rng(0).permutation(len(BODY))
@@ -25,7 +25,75 @@ def test_one_column_of_decimal_commas(saved, header, options):
 def test_commas_that_may_be_decimal_marks_are_asked_about(saved, content):
     with pytest.raises(ea.InputError, match="commas may be decimal marks"):
         ea.table.pca(saved(content))
-    assert ea.table.pca(saved(content), header=False).mean[:2] == pytest.approx([7 / 3, 35])
+    assert ea.table.pca(saved(content), separator=",").mean[:2] == pytest.approx([7 / 3, 35])
+
+
+@pytest.mark.parametrize(
+    ("content", "mark", "one", "two"),
+    [("12,5\n13,75\n9,25\n", ",", 35.5, [34, 105]), ("1,200.5\n2,300.25\n4,100.25\n", ".", 7601, [7, 601])],
+)
+def test_lines_that_may_be_one_number_or_two_are_asked_about(saved, content, mark, one, two):
+    with pytest.raises(ea.InputError, match=rf"line 1: .* one number or two.*--decimal \{mark} .*--separator ,"):
+        ea.table.pca(saved(content))
+    assert 3 * ea.table.pca(saved(content), decimal=mark).mean == pytest.approx([one])
+    assert 3 * ea.table.pca(saved(content), separator=",").mean == pytest.approx(two)
+
+
+@pytest.mark.parametrize(
+    ("content", "sums"),
+    [
+        ("12,5\n13,70\n9,25\n", [34, 100]),
+        ("12,5\n13\n9,5\n", [35]),
+        ("a,b\n12,5\n13,7\n9,2\n", [34, 14]),
+        ("12,5 1,5\n13,5 7,25\n9,5 2,25\n", [35.5, 11]),
+    ],
+)
+def test_lines_that_show_how_many_numbers_they_hold(saved, content, sums):
+    assert 3 * ea.table.pca(saved(content)).mean == pytest.approx(sums)
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        ["Ada", "gone", "spilt", "leak", "0.5", "Rome"],
+        ["Ada", "BDL", "lost", "BDL", "NA", "Rome"],
+        ["Zoë 99", "gone", "spilt", "leak", "torn", "Rome"],
+        ["Ada", *["gone"] * 4, "Oslo"],
+    ],
+)
+def test_a_first_row_of_words_that_may_be_data_is_asked_about(saved, first):
+    path = saved(text([first, *BODY]))
+    with pytest.raises(ea.InputError, match=r"line 1 .* --header or --no-header"):
+        ea.table.pca(path)
+    assert_is_pca_of(ea.table.pca(path, header=True), VALUES)
+    with pytest.raises(ea.InputError, match=f"line 1, column 'V2': '{first[1]}' is not a number"):
+        ea.table.pca(path, header=False)
+
+
+def test_elements_named_like_gaps_are_names(saved):
+    fit = ea.table.pca(saved(text([["Na", "Nd", "K", "Mg"], *(row[1:5] for row in BODY)])))
+    assert fit.column_labels == ["Na", "Nd", "K", "Mg"]
+
+
+@pytest.mark.parametrize(("usual", "odd"), [("{}%", "12"), ("{}", "12%"), ("${}", "12 €")])
+@pytest.mark.parametrize("rows", [24, 24_000])
+def test_a_column_in_two_units_is_refused(saved, monkeypatch, usual, odd, rows):
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 2**16)
+    cells = [usual.format(row % 7 + 1) for row in range(rows // 2 + 1)] + [odd] * (rows // 2 - 1)
+    content = "mass,share\n" + "".join(f"{row % 5}.5,{cell}\n" for row, cell in enumerate(cells))
+    with pytest.raises(ea.InputError, match=f"line {rows // 2 + 3}, column 'share': '{odd}' stands among"):
+        ea.table.pca(saved(content))
+
+
+def test_zero_and_bare_amounts_need_no_unit(saved):
+    assert ea.table.pca(saved("a,b\n10%,$4\n0,5\n20%,6 USD\n")).mean == pytest.approx([0.1, 5])
+
+
+def test_a_code_for_gaps_is_asked_about(saved):
+    path = saved(text(changed(3, 3, "-999.0")))
+    with pytest.raises(ea.InputError, match=r"column 'delta': -999 lies far below .* --na-values=-999"):
+        ea.table.pca(path)
+    assert ea.table.pca(path, columns="delta").mean[0] == pytest.approx((VALUES[:, 2].sum() - VALUES[2, 2] - 999) / 24)
 
 
 def test_points_that_may_mark_thousands_are_asked_about(saved):
@@ -60,15 +128,17 @@ def test_an_observation_named_like_a_total_is_kept(saved, name):
 
 @pytest.mark.parametrize("first", [("Sum", np.sum), ("Mean", np.mean), ("Median", np.median)])
 def test_true_totals_are_skipped(saved, first):
-    below = [[name, *map(str, how(VALUES, axis=0).round(2)), ""] for name, how in (first, ("SD", np.std))]
+    below = [
+        [name, *map(str, how(VALUES, axis=0).round(2)), ""] for name, how in (first, ("SD", np.std), ("Max", np.max))
+    ]
     assert_is_pca_of(ea.table.pca(saved(text(rows() + below))), VALUES)
 
 
-@pytest.mark.parametrize(("name", "how"), [("Total", np.sum), ("Mean", np.mean)])
+@pytest.mark.parametrize(("name", "how"), [("Total", np.sum), ("Mean", np.mean), ("Median", np.median)])
 def test_totals_of_many_chunks(saved, monkeypatch, name, how):
     monkeypatch.setattr(delimited, "CHUNK_BYTES", 2**16)
-    X = np.tile(VALUES, (200, 1))
-    table = [HEADER, *BODY * 200, [name, *map(str, how(X, axis=0)), ""]]
+    X = np.sort(np.tile(VALUES, (200, 1)), axis=0)
+    table = [HEADER, *(["a", *map(str, row), "b"] for row in X), [name, *map(str, how(X, axis=0)), ""]]
     assert_is_pca_of(ea.table.pca(saved(text(table))), X)
 
 
@@ -79,6 +149,29 @@ def test_subtotals_are_skipped(saved):
     table = [HEADER, *BODY[:9], total("North Total", VALUES[:9]), *BODY[9:], total("Subtotal", VALUES[9:])]
     table[3] = ["Total protein", *table[3][1:]]
     assert_is_pca_of(ea.table.pca(saved(text([*table, total("Grand Total", VALUES)]))), VALUES)
+
+
+@pytest.mark.parametrize("memory", [None, "400kB"])
+def test_nested_subtotals_of_many_chunks(saved, monkeypatch, memory):
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 2**16)
+    X = np.random.default_rng(0).gamma(2, size=(2, 3, 2000, 3)).round(3)
+    table = [["region", "town", "a", "b", "c", "fixed"]]
+    for region, towns in zip(["North", "South"], X, strict=True):
+        for town, part in zip("ABC", towns, strict=True):
+            table += [[region, town, *map(str, row), "1"] for row in part]
+            table.append(["", f"{town} Total", *map(str, part.sum(axis=0)), "2000"])
+        table.append([f"{region} Total", "", *map(str, towns.sum(axis=(0, 1))), "see above"])
+    fit = ea.table.pca(saved(text(table)), memory=memory)
+    assert_is_pca_of(fit, X.reshape(-1, 3))
+    assert str(fit.changes[0]).startswith("Skipped 8 lines: totals (A Total, B Total, C Total, North Total")
+    assert list(fit.variables["town"][1999:2001]) == ["A", "B"]
+
+
+def test_a_category_named_total_is_kept_where_it_sums_up_by_chance(saved):
+    rng = np.random.default_rng(0)
+    X, kinds = rng.integers(1, 4, (300, 2)), rng.choice(["partial loss", "total loss"], 300)
+    table = [["kind", "a", "b"], *([kind, *map(str, row)] for kind, row in zip(kinds, X, strict=True))]
+    assert_is_pca_of(ea.table.pca(saved(text(table))), X)
 
 
 def test_doses_as_names(saved):

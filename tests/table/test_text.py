@@ -134,6 +134,7 @@ def test_gaps(saved, gap, row):
         (text(changed(20, 5, '"Oslo')), "line 21: .*quote"),
         (gzip.compress(text().encode())[:-20], "cut short"),
         (zipped(text())[:-30], "cut short"),
+        (text().encode("ascii", "ignore").decode().encode("utf-16-le"), "--encoding utf-16-le"),
         ("", "is empty"),
         (",,\n,,\n", "no values"),
         (text(rows()[:1]), "no rows"),

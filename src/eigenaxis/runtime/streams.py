@@ -29,12 +29,12 @@ def open_bytes(path: Path, name: str | None = None) -> Iterator[IO[bytes]]:
         try:
             yield _only_member(file, name) if start == b"PK\x03\x04" else xopen(file, "rb", threads=0)
         except Exception as error:
-            if not is_damage(error):
+            if not _is_damage(error):
                 raise
             raise InputError(f"{name} is cut short or damaged ({error}). Copy or make the file again.") from error
 
 
-def is_damage(error: Exception) -> bool:
+def _is_damage(error: Exception) -> bool:
     if isinstance(error, OSError):
         return error.errno is None  # One with a number comes from the system, as when a disk is full.
     # Each codec has a class of error of its own, and which codec is used depends on the platform.

@@ -4,7 +4,7 @@ import difflib
 import fnmatch
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from eigenaxis.api.labels import listed
 from eigenaxis.errors import InputError
@@ -69,4 +69,10 @@ def chosen(roles: Roles, choice: Choice, names: Sequence[str], source: str) -> R
             numbers.discard(position)
             if reason == SUPPLEMENTARY and position in roles.numbers:
                 numbers.add(position)
-    return Roles(reasons, numbers, (roles.unseen & numbers) - picked)
+    for position in sorted(roles.gap_codes.keys() - reasons.keys() - picked):
+        code = f"{roles.gap_codes[position]:.12g}"
+        raise InputError(
+            f"{source}, column {names[position]!r}: {code} lies far below the other values, and may stand for a gap. "
+            f"If it does, give --na-values={code}. If it was measured, choose its column, as --columns '*' does."
+        )
+    return replace(roles, reasons=reasons, numbers=numbers, unseen=(roles.unseen & numbers) - picked)

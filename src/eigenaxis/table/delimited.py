@@ -18,7 +18,7 @@ from eigenaxis.table.layout import find_layout
 from eigenaxis.table.numbers import GAPS, NUMBER
 from eigenaxis.table.source import Batch, Reading, Source, check_width, sample_rows, text_frame
 from eigenaxis.table.text import Text
-from eigenaxis.table.tidying import lone_rows, tidied
+from eigenaxis.table.tidying import lone_rows, sample_of, tidied
 
 Schema = dict[str, type[pl.DataType]]
 
@@ -32,6 +32,8 @@ def delimited_source(path: Path, name: str, reading: Reading, memory: int | None
     head = next(text.chunks(CHUNK_BYTES), (b"", True))[0]
     if not head.strip():
         raise InputError(f"{name} is empty. Check the step that wrote it.")
+    if not head[1:200:2].strip(b"\0") and len(head) > 3:
+        raise InputError(f"{name} may be UTF-16 without a byte-order mark. If it is, give --encoding utf-16-le.")
     if head.count(b"\0", 0, 2**16) > min(len(head), 2**16) // 500 + 8 or re.search(rb"[\1-\6\x0e-\x19]", head[:512]):
         raise InputError(f"{name} is not a text table, nor another known kind. Export it as CSV, xlsx or Parquet.")
     return _Delimited(text, head, reading, memory).source()
@@ -42,7 +44,7 @@ class _Delimited:
         self.text, self.name = text, text.name
         top = b"".join(islice(io.BytesIO(head), _TITLE_ROWS + sample_rows(1)))
         lines = list(io.StringIO(self._decoded(top, lambda: 0), newline="\n"))
-        self.separator = separator_of(lines, reading)
+        self.separator = separator_of(self.name, lines, reading)
         width = max(line.count(self.separator) for line in lines) + 1
         check_width(self.name, width if self.separator != " " else max(len(line.split()) for line in lines))
         found = list(
@@ -57,7 +59,7 @@ class _Delimited:
         self.skipped = found[layout.start][0] - 1 if layout.start < len(found) else len(lines)
         self.skipped_bytes = len("".join(lines[: self.skipped]).encode())
         body = [row for row in rows[layout.start :] if any(row)]
-        self.sample = tidied(Batch(text_frame(body, layout.width), str), layout.spelling, True).frame
+        self.sample = sample_of(text_frame(body, layout.width), layout.spelling)
         self.cells = body
         # Each column costs Polars a little in every chunk, so wide tables take larger ones.
         wanted = min(max(CHUNK_BYTES, 4000 * layout.width), 2**28, (memory or 2**40) // 24)
@@ -183,6 +185,5 @@ class _Delimited:
 
 def _may_have_blank_rows(frame: pl.DataFrame) -> bool:
     """Read as numbers, a blank row cannot be told from one that spells out its gaps."""
-    first = frame.to_series(0)
-    suspects = lone_rows(frame)
-    return bool((suspects if first.dtype == pl.String else suspects & first.is_null().to_numpy()).any())
+    first, lone = frame.to_series(0), lone_rows(frame)
+    return bool(lone.any() and (first.dtype == pl.String or first.filter(lone).has_nulls()))

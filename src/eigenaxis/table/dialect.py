@@ -6,21 +6,20 @@ from collections.abc import Sequence
 
 from eigenaxis.errors import InputError
 from eigenaxis.table.layout import Layout, Rows
-from eigenaxis.table.numbers import GAPS, NUMBER, WORD, Spelling
+from eigenaxis.table.numbers import GAP, NUMBER, WORD, Spelling
 from eigenaxis.table.source import Reading
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "space": " ", "comma": ","}
 
-_COMMA_NUMBER = re.compile(r"[-+−]?\d+(,\d+([eE][-+]?\d+)?)?")
 _POINT_GROUPS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _UNGROUPED = re.compile(r"-?[1-9]\d{0,2}")
 
 
-def separator_of(lines: Sequence[str], reading: Reading) -> str:
-    if named := _named_separator(reading.separator):
-        return named
+def separator_of(name: str, lines: Sequence[str], reading: Reading) -> str:
+    if reading.separator is not None:
+        return _named_separator(reading.separator)
     sniffed = _sniffed(lines[:: len(lines) // 40 + 1])
-    return ";" if sniffed == "," and _is_one_column(lines, reading) else sniffed
+    return ";" if sniffed == "," and _is_one_column(name, lines, reading.decimal) else sniffed
 
 
 def check_marks(name: str, rows: Rows, layout: Layout, separator: str, reading: Reading) -> None:
@@ -32,8 +31,8 @@ def check_marks(name: str, rows: Rows, layout: Layout, separator: str, reading: 
         if halved and reading.header is None and not any("." in cell for row in body for cell in row[1:]):
             raise InputError(
                 f"{name}: the rows have {layout.width} cells, but the line {','.join(names)[:60]!r} above them has "
-                f"{len(names)}, so the commas may be decimal marks. If they are, give --decimal , for a single column, "
-                "or save the table with semicolons. If that line is a title, give --no-header."
+                f"{len(names)}, so the commas may be decimal marks. If they are, save the table with semicolons. "
+                "If that line is a title, give --separator ,"
             )
     if separator == ";" and layout.spelling.decimal is None:
         for position, column in enumerate(zip(*(row for row in body if len(row) >= layout.width), strict=False), 1):
@@ -42,35 +41,46 @@ def check_marks(name: str, rows: Rows, layout: Layout, separator: str, reading: 
                 raise InputError(f"{name}, column {position}: {layout.spelling.complaint(cell)}")
 
 
-def _is_one_column(lines: Sequence[str], reading: Reading) -> bool:
-    """Whether each line is one number with a decimal comma. No whole number begins with 0, as the 05 of 3,05 does."""
-    if "," in lines[0] and not _COMMA_NUMBER.fullmatch(lines[0].strip()):
+def _is_one_column(name: str, lines: Sequence[str], decimal: str | None) -> bool:
+    """Whether lines such as 12,5 and 1,234.5 are one number each. If they may as well be two, the file is refused."""
+    cells = [line.strip() for line in lines]
+    spellings = [Spelling(mark) for mark in decimal or ",."]
+    first = next((at for at, cell in enumerate(cells) if any(one.read(cell)[1] == NUMBER for one in spellings)), 0)
+    names, body = [cell for cell in cells[:first] if cell][-1:], cells[first:]
+    fitting = [one for one in spellings if all(one.read(cell)[1] in (NUMBER, GAP) for cell in body)]
+    split = [cell.split(",") for cell in body if "," in cell]
+    if not fitting or not split or any("," in cell for cell in names):
         return False
-    if not all(_COMMA_NUMBER.fullmatch(line) or line.lower() in GAPS for line in map(str.strip, lines[1:])):
-        return False
-    return reading.decimal == "," or any(re.search(r",0\d", line) for line in lines)
+    # No whole number begins with 0, as the 05 of 3,05 does, and two columns would have a comma in every line.
+    if decimal or any(re.match(r"0\d", parts[1]) for parts in split) or len(split) < sum(map(bool, body)):
+        return True
+    ends = [parts[1] for parts in split]
+    if fitting[-1].decimal == "," and len(set(map(len, ends))) > 1 and any(end[-1] == "0" != end for end in ends):
+        return False  # Decimals end in 0 only where all are written to one length.
+    raise InputError(
+        f"{name}, line {first + 1}: {body[0]!r} may be one number or two, since the commas may be decimal marks or "
+        f"mark thousands. For one column give --decimal {fitting[0].decimal} and for two give --separator ,"
+    )
 
 
 def _sniffed(lines: Sequence[str]) -> str:
-    """The separator of the lines that are most typical in their count of numbers, so not of titles or notes."""
-    lines = [re.sub(r'"[^"]*"', _unquoted, line[:2000]).replace("'", "").replace('"', "") for line in lines]
-    lines = [re.sub(" +", " ", line.strip(" \r\n")) for line in lines if re.search(r"\d", line)] or lines[:1]
-    lines.sort(key=lambda line: len(re.findall(r"\d+", line)))
-    typical = lines[len(lines) // 2]
+    """The separator of the line that is most typical in its count of numbers, so not of a title or a note."""
+    lines = [line[:2000] for line in lines if re.search(r"\d", line)] or lines[:1]
+    lines = [line for line in lines if line.count('"') % 2 == 0] or lines
+    middle = sorted(lines, key=lambda line: len(re.findall(r"\d+", line)))[len(lines) // 2 :][:3]
+    bare = [re.sub(r'"[^"]*"', _unquoted, line).replace("'", "").replace('"', "") for line in middle]
+    typical = [re.sub(" +", " ", line.strip(" \r\n")) for line in bare]
+    marks = [mark for mark in SEPARATORS.values() if mark in typical[0]]
+    if len(marks) < 2:
+        return "".join(marks) or ","
 
     def numbers_found(separator: str) -> int:
-        cells = [cell for line in lines[len(lines) // 2 :][:3] for cell in line.split(separator)[:12]]
-        return sum(Spelling().read(cell)[1] != WORD for cell in cells if cell) if separator in typical else -1
+        return sum(Spelling().read(cell)[1] != WORD for line in typical for cell in line.split(separator)[:12] if cell)
 
     sniffer = csv.Sniffer()
     # Decimal commas and the spaces in names are as regular as separators, so numbers must break the tie.
-    sniffer.preferred = sorted(
-        SEPARATORS.values(), key=lambda mark: (mark == " " and _padded(typical), -numbers_found(mark))
-    )
-    try:
-        return sniffer.sniff(typical, "".join(SEPARATORS.values())).delimiter
-    except csv.Error:
-        return ","  # A single column has none.
+    sniffer.preferred = sorted(marks, key=lambda mark: (mark == " " and _padded(typical[0]), -numbers_found(mark)))
+    return sniffer.sniff(typical[0], "".join(marks)).delimiter
 
 
 def _unquoted(match: re.Match[str]) -> str:
@@ -82,8 +92,8 @@ def _padded(line: str) -> bool:
     return re.search(r"[\t;|]|,\D|\D,", line) is not None
 
 
-def _named_separator(given: str | None) -> str | None:
-    mark = given and (SEPARATORS | {"\\t": "\t"}).get(given.lower(), given)
-    if mark is not None and (len(mark.encode()) != 1 or mark in '"\r\n'):
+def _named_separator(given: str) -> str:
+    mark = (SEPARATORS | {"\\t": "\t"}).get(given.lower(), given)
+    if len(mark.encode()) != 1 or mark in '"\r\n':
         raise InputError(f"--separator is {given!r}. Give one character, or one of {', '.join(SEPARATORS)}.")
     return mark

@@ -73,7 +73,7 @@ def _source(
     if not header:
         raise InputError(f"{name} has no columns. Check the step that made it.")
     with _reading(name):
-        sample = _plain(head(sample_rows(len(header))))
+        sample = plain(head(sample_rows(len(header))))
     size = max(BATCH_CELLS // len(header), 500)
 
     def batches(numbers: Sequence[int]) -> Iterator[Callable[[], Batch]]:
@@ -84,7 +84,7 @@ def _source(
                 start += frame.height
 
     texts = [column for column in sample if column.dtype == pl.String]
-    decimal = reading.decimal or (decimal_mark(pl.concat(texts)) if texts else None)
+    decimal = reading.decimal or decimal_mark(cell for column in texts for cell in column if cell)
     return Source(
         name, header, sample, Spelling(decimal, reading.na_values), batches, rows, batch_count=rows // size + 1
     )
@@ -100,10 +100,10 @@ def _reading(name: str) -> Iterator[None]:
 
 
 def _batch(frame: pl.DataFrame, start: int) -> Batch:
-    return Batch(_plain(frame), lambda row: f"row {start + row + 1}")
+    return Batch(plain(frame), lambda row: f"row {start + row + 1}")
 
 
-def _plain(frame: pl.DataFrame) -> pl.DataFrame:
+def plain(frame: pl.DataFrame) -> pl.DataFrame:
     """Every column as numbers or as text."""
     if all(dtype.is_numeric() or dtype == pl.String for dtype in set(frame.dtypes)):
         return frame

@@ -16,6 +16,10 @@ _UNIT = re.compile(
     r"|deg ?[cf]?|c|f|t|ha|in|ft|oz|mi|mph|pp[mbt]|psu|ntu|[br]pm|mmhg|psi|kcal|kwh|db|ph|a\.?u\.?|eur|usd|gbp|chf"
     r"|percent|ratio|score|n|numeric|number|continuous|float\d*|int\d*|integer|double|real|[if]64)"
 )
+_STRAY = re.compile(
+    r"b?[dq]l|[bu]?l?lo[dq]|n\.?[qt]\.?|trace|lost|fail(ed)?|err|broken|invalid|unknown|pending|tbd|#+|\*+|not .*",
+    re.IGNORECASE,
+)
 _UNITS_LABEL = re.compile(r"\W*(units?|einheit(en)?|unités?|unidad(es)?)?\W*", re.IGNORECASE)
 _HEADS_LABELS = re.compile(
     r"(\w+[ _.])?(id|name)|label|sample|gene|subject|patient|country|region|species|compound|time|date|wavelength",
@@ -33,6 +37,33 @@ def are_units(row: Sequence[str], numeric: Array, textual: Array) -> bool:
     if len(words) < 2:
         return any(unit[0] in "([" for unit in units)
     return 2 * len(units) > len(words) or (bool(labels) and all(map(_UNITS_LABEL.fullmatch, labels)))
+
+
+def check_names(row: Sequence[str], below: Sequence[Sequence[str]], values: Array, numeric: Array, place: str) -> None:
+    """Refuse a row of mostly words that may be an observation, as "s1, BDL, BDL, 3.2" above "s2, 1.1, 4.0, 2.7" is."""
+    below = [other for other in below[:200] if len(other) == len(row)]
+    if not below:
+        return
+    words = [cell for cell, is_number in zip(row, numeric, strict=False) if is_number and cell]
+    labels = [(row[at], [other[at] for other in below]) for at in np.flatnonzero(~numeric[: len(row)])[:10] if row[at]]
+    if (values[numeric] > np.floor(values[numeric])).any():
+        doubt = "holds words beside measurements"
+    elif sum(bool(_STRAY.fullmatch(word)) for word in words) > len(words) / 2:
+        doubt = "holds words that stand for failed measurements"
+    elif any(_is_numbered_like(label, others) for label, others in labels):
+        doubt = "is labelled as the rows below are"
+    elif len(set(words)) == 1 < len(words) and (not labels or any(label in others for label, others in labels)):
+        doubt = "repeats one word"
+    else:
+        return
+    raise InputError(f"{place} {doubt}, so it may be names or data. Say which with --header or --no-header.")
+
+
+def _is_numbered_like(label: str, others: Sequence[str]) -> bool:
+    """Whether only its digits tell a label from most of the others, as with dates and with s1, s2, s3."""
+    if not re.search(r"\d", label):
+        return False
+    return 2 * sum(re.sub(r"\d+", "0", other) == re.sub(r"\d+", "0", label) for other in others) > len(others)
 
 
 def numbers_are_names(values: Array, labels: Sequence[str], place: str) -> bool:

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from eigenaxis.runtime.arrays import Array
-from eigenaxis.table.numbers import NUMBER, Spelling
-from eigenaxis.table.roles import DATE, IDENTIFIER, TEXT, read_columns
+from eigenaxis.table.numbers import NUMBER, Spelling, read_columns
+from eigenaxis.table.roles import DATE, IDENTIFIER, TEXT
 
 _JUDGED_ROWS = 5000
 # "None" and "-" are gaps among numbers, but often real categories.
@@ -42,8 +42,8 @@ def row_names(column: pl.Series) -> Array:
 
 def variable(column: pl.Series, spelling: Spelling) -> Array:
     """Numbers with NaN where every filled cell is one, else text with "" for what is unknown."""
-    if (read_columns([column.head(200)], spelling)[1] <= NUMBER).all():
-        values, kinds = read_columns([column], spelling)
+    if (read_columns([column.head(200)], spelling).kinds <= NUMBER).all():
+        values, kinds, _ = read_columns([column], spelling)
         if (kinds <= NUMBER).all() and not np.isnan(values).all():
             return values[:, 0]
     text = cleaned(column)

@@ -10,7 +10,7 @@ import polars as pl
 
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
-from eigenaxis.table.headings import are_units, numbers_are_names
+from eigenaxis.table.headings import are_units, check_names, numbers_are_names
 from eigenaxis.table.numbers import GAP, NUMBER, UNCLEAR, WORD, Spelling, decimal_mark
 from eigenaxis.table.source import Reading
 
@@ -31,9 +31,11 @@ class Layout:
 def find_layout(rows: Rows, reading: Reading, place: Callable[[int], str]) -> Layout:
     """The layout of a table, from its first rows. The header is the row of words over the columns of numbers."""
     longest = max(map(len, rows))
-    cells = pl.Series(list(chain.from_iterable([*row, *[""] * (longest - len(row))] for row in rows)), dtype=pl.String)
+    cells = list(
+        chain.from_iterable(row if len(row) == longest else [*row, *[""] * (longest - len(row))] for row in rows)
+    )
     spelling = Spelling(reading.decimal or decimal_mark(cells), reading.na_values)
-    values, kinds = (array.reshape(len(rows), longest) for array in spelling.read_all(cells))
+    values, kinds, _ = (array.reshape(-1, longest) for array in spelling.read_all(pl.Series(cells, dtype=pl.String)))
     numeric, words = (kinds == NUMBER) | (kinds == UNCLEAR), kinds == WORD
     counts = numeric.sum(axis=1)
     if reading.transpose or not counts.any():
@@ -45,12 +47,9 @@ def find_layout(rows: Rows, reading: Reading, place: Callable[[int], str]) -> La
     columns = numeric[first:].sum(axis=0) >= np.maximum(words[first:].sum(axis=0), 1)
     if not columns.any():
         columns = numeric[first]
-    names, numbers = words[:, columns].sum(axis=1), numeric[:, columns].sum(axis=1)
-    # R writes no name over its row names, which shifts its header one column to the left.
-    shifted = np.array([len(row) == len(rows[first]) - 1 for row in rows])
-    names = np.where(shifted, words[:, np.roll(columns, -1)].sum(axis=1), names)
-    candidates = [row for row in range(first) if names[row] > columns.sum() / 2]
-    top = max(candidates, key=lambda row: (names[row], len(set(rows[row]) - {""}), -row), default=None)
+    top = _row_of_names(rows[: first + 1], kinds[:first], columns)
+    if top is not None and reading.header is None:
+        check_names(rows[top], rows[first:], values[top], columns, place(top))
     if reading.header is False:
         top, first = None, first if top is None else top
     elif top is None:
@@ -64,9 +63,27 @@ def find_layout(rows: Rows, reading: Reading, place: Callable[[int], str]) -> La
             first -= 1
         return _layout(rows, None, first, spelling)
     start = top + 1
-    while start < first and not numbers[start] and are_units(rows[start], columns, words[first:].any(axis=0)):
+    while (
+        start < first
+        and not numeric[start, columns].any()
+        and are_units(rows[start], columns, words[first:].any(axis=0))
+    ):
         start += 1
     return _layout(rows, top, start, spelling)
+
+
+def _row_of_names(rows: Rows, kinds: Array, columns: Array) -> int | None:
+    """The row, of those above the last, with the most words over the `columns` of numbers."""
+    found = {}
+    for number, (row, kind) in enumerate(zip(rows, kinds, strict=False)):
+        # R writes no name over its row names, which shifts its header one column to the left.
+        over = np.roll(columns, -1) if len(row) == len(rows[-1]) - 1 else columns
+        words = np.count_nonzero(kind[over] == WORD)
+        if words and NUMBER not in kind:  # Na and Nd are elements too.
+            words += sum(row[at].isalpha() for at in np.flatnonzero(over[: len(row)] & (kind[: len(row)] == GAP)))
+        if words > columns.sum() / 2:
+            found[number] = (words, len(set(row) - {""}), -number)
+    return max(found, key=found.__getitem__, default=None)
 
 
 def _is_gappy(row: Sequence[str], kinds: Array, columns: Array) -> bool:

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,16 @@ from eigenaxis.runtime.arrays import FLOAT32, FLOAT64, Array
 from eigenaxis.runtime.progress import track
 from eigenaxis.runtime.threads import ordered_map, thread_count, threads
 from eigenaxis.table.arrays import Numbers
-from eigenaxis.table.numbers import GAP, NUMBER, UNCLEAR, WORD
-from eigenaxis.table.roles import read_columns
+from eigenaxis.table.numbers import GAP, NUMBER, PERCENT, UNCLEAR, UNITS, WORD, Cells, read_columns
+from eigenaxis.table.roles import Roles
 from eigenaxis.table.source import Batch, Source
 from eigenaxis.table.storage import Rows, slabs, subset
+from eigenaxis.table.totals import true_totals
 
 MOST_READERS = 16
+
+Faults = dict[int, Callable[[], InputError]]
+"""By row, what is wrong with it unless it proves to be a total."""
 
 
 class HoldsText(Exception):
@@ -31,140 +36,163 @@ class HoldsText(Exception):
 
 @dataclass
 class Loaded:
-    """`values` has NaN at its gaps. `gaps` counts them by column, and `first_gap` says where a column's first is."""
+    """`values` has NaN at its gaps, which `gaps` counts by column. `place` says where a row stands in the file."""
 
     values: Any
     others: list[pl.Series]
     gaps: Array
     varies: Array
-    first_gap: Callable[[int], str]
+    place: Callable[[int], str]
     changes: list[Change]
 
 
-class Census:
+class _Census:
     """The gaps of each column and whether it varies, taken as the rows go by."""
 
-    def __init__(self, width: int) -> None:
-        self.gaps, self.varies = np.zeros(width, np.int64), np.zeros(width, bool)
-        self._first = np.full(width, np.nan)
+    def __init__(self, source: str, names: Sequence[str]) -> None:
+        self.source, self.names = source, names
+        self.gaps, self.varies = np.zeros(len(names), np.int64), np.zeros(len(names), bool)
+        self._lowest = np.full(len(names), np.nan)
 
-    def add(self, values: Array, missing: Array | None) -> None:
-        if missing is not None:
-            self.gaps += missing.sum(axis=0)
+    def add(self, values: Array, place: Callable[[int], str]) -> None:
+        if not (finite := np.isfinite(values)).all():
+            for row, column in np.argwhere(np.isinf(values))[:1].tolist():
+                where = f"{self.source}, {place(row)}, column {self.names[column]!r}"
+                raise InputError(f"{where}: the value is infinite. Correct or empty the cell.")
+            self.gaps += len(values) - finite.sum(axis=0)
         if len(values) and len(unsettled := np.flatnonzero(~self.varies)):
             part = values if len(unsettled) == len(self.varies) else values[:, unsettled]
-            low = np.fmin(np.fmin.reduce(part), self._first[unsettled])
-            self.varies[unsettled] = np.fmax(np.fmax.reduce(part), self._first[unsettled]) > low
-            self._first[unsettled] = low
-
-
-def find_gaps(values: Array, place: Callable[[int, int], str]) -> Array | None:
-    """Marks NaN, or is None if there is none. Infinity is refused."""
-    finite = np.isfinite(values)
-    if finite.all():
-        return None
-    if len(infinite := np.argwhere(np.isinf(values))):
-        raise InputError(f"{place(*infinite[0])}: the value is infinite. Correct or empty the cell.")
-    return ~finite
+            low = np.fmin(np.fmin.reduce(part), self._lowest[unsettled])
+            self.varies[unsettled] = np.fmax(np.fmax.reduce(part), self._lowest[unsettled]) > low
+            self._lowest[unsettled] = low
 
 
 def load(
-    source: Source,
-    names: Sequence[str],
-    numbers: Sequence[int],
-    others: Sequence[int],
-    unseen: set[int],
-    memory: int | None,
+    source: Source, names: Sequence[str], roles: Roles, numbers: list[int], others: Sequence[int], memory: int | None
 ) -> Loaded:
     """Read the columns `numbers` into a matrix, and `others` as they are."""
-    types = source.sample.dtypes
+    types, labels = source.sample.dtypes, [names[position] for position in numbers]
     dtype = FLOAT32 if numbers and all(types[position] == pl.Float32 for position in numbers) else FLOAT64
-    gap_values = source.spelling.gap_values()
-
-    def convert(job: Callable[[], Batch]) -> tuple[Batch, Array, Array | None]:
-        batch = job()
-        values = _numbers(batch, source, names, numbers, unseen)
-        if gap_values:
-            values = np.where(np.isin(values, gap_values), np.nan, values)
-        return batch, values, find_gaps(values, lambda row, column: _place(source, batch, row, names[numbers[column]]))
-
-    rows, census = Rows(len(numbers), dtype, source.rows, memory), Census(len(numbers))
-    pieces: list[list[pl.Series]] = []
-    changes, starts, places = list(source.changes), [], []
+    rows, census = Rows(len(numbers), dtype, source.rows, memory), _Census(source.name, labels)
+    pieces, starts, places, changes = [], [], [], list(source.changes)
+    totals, faults = dict[int, str](), Faults()
     with threads(_readers(source.rows * len(types), memory)):
-        for batch, values, missing in track(
-            ordered_map(convert, source.batches(numbers)), "Reading", source.batch_count
-        ):
+        converted = ordered_map(_Converter(source, labels, roles, numbers), source.batches(numbers))
+        for batch, values, found in track(converted, "Reading", source.batch_count):
+            totals |= {rows.count + row: name for row, name in batch.totals.items()}
+            faults |= {rows.count + row: fault for row, fault in found.items()}
             starts.append(rows.count)
             places.append(batch.place)
+            census.add(values, batch.place)
             rows.append(values)
-            census.add(values, missing)
             pieces.append([batch.frame.to_series(position) for position in others])
             changes += batch.changes
     if not rows.count:
         raise InputError(f"{source.name} has no rows of data. Check the step that wrote it.")
-    matrix = rows.finish()
 
-    def first_gap(column: int) -> str:
-        row = int(np.argmax(np.isnan(matrix[:, column])))
+    def place(row: int) -> str:
         batch = bisect_right(starts, row) - 1
-        return f"{source.name}, {places[batch](row - starts[batch])}, column {names[numbers[column]]!r}"
+        return places[batch](row - starts[batch])
 
     columns = [pl.concat(parts) for parts in zip(*pieces, strict=True)]
-    return Loaded(matrix, columns, census.gaps, census.varies, first_gap, changes)
-
-
-def _readers(cells: int, memory: int | None) -> int:
-    """How many batches to have in hand. Readers mostly wait on Polars's own pool, so two more keep the cores busy."""
-    cores = thread_count()
-    if cores == 1 or cells < 10**5:
-        return 1
-    return 2 if memory else min(cores + 2, MOST_READERS)
+    loaded = Loaded(rows.finish(), columns, census.gaps, census.varies, place, changes)
+    return _without_totals(loaded, totals, faults, _Census(source.name, labels), memory) if totals else loaded
 
 
 def survey(source: Numbers, names: Sequence[str], numbers: Sequence[int], memory: int | None) -> Loaded:
     """`load` for a bare matrix, which is copied only if columns are left out."""
-    values = subset(source.values, None, numbers, memory)
+    values, labels = subset(source.values, None, numbers, memory), [names[position] for position in numbers]
+    if not hasattr(values, "tocsr"):
+        return _surveyed(values, _Census(source.name, labels), lambda row: f"row {row + 1}", [], [])
+    for bad in np.flatnonzero(~np.isfinite(values.data))[:1]:
+        where = f"row {np.searchsorted(values.indptr, bad, 'right')}, column {labels[values.indices[bad]]!r}"
+        raise InputError(
+            f"{source.name}, {where}: the value is {values.data[bad]}. A sparse table needs finite numbers."
+        )
+    varies = np.ravel((values.max(axis=0) != values.min(axis=0)).toarray())
+    return Loaded(values, [], np.zeros(len(numbers), int), varies, str, [])
 
-    def place(row: int, column: int) -> str:
-        return f"{source.name}, row {row + 1}, column {names[numbers[column]]!r}"
 
-    if hasattr(values, "tocsr"):
-        if len(bad := np.flatnonzero(~np.isfinite(values.data))):
-            at = place(np.searchsorted(values.indptr, bad[0], "right") - 1, values.indices[bad[0]])
-            raise InputError(f"{at}: the value is {values.data[bad[0]]}. A sparse table needs finite numbers.")
-        varies = np.ravel((values.max(axis=0) != values.min(axis=0)).toarray())
-        return Loaded(values, [], np.zeros(len(numbers), int), varies, str, [])
-    census = Census(len(numbers))
+def _surveyed(
+    values: Array, census: _Census, place: Callable[[int], str], others: list[pl.Series], changes: list[Change]
+) -> Loaded:
     for span, slab in slabs(values):
-        census.add(slab, find_gaps(slab, lambda row, column: place(span.start + row, column)))  # noqa: B023
-    return Loaded(
-        values,
-        [],
-        census.gaps,
-        census.varies,
-        lambda column: place(int(np.argmax(np.isnan(values[:, column]))), column),
-        [],
-    )
+        census.add(slab, lambda row: place(span.start + row))  # noqa: B023
+    return Loaded(values, others, census.gaps, census.varies, place, changes)
 
 
-def _numbers(batch: Batch, source: Source, names: Sequence[str], numbers: Sequence[int], unseen: set[int]) -> Any:
-    frame = batch.frame if list(numbers) == list(range(batch.frame.width)) else batch.frame[:, list(numbers)]
-    if all(dtype.is_float() or dtype.is_integer() for dtype in set(frame.dtypes)):
-        return frame.to_numpy()
-    values, kinds = read_columns(frame.cast({pl.Categorical: pl.String}).get_columns(), source.spelling)
-    if (kinds >= UNCLEAR).any():
-        for column in np.flatnonzero(2 * (kinds == WORD).sum(axis=0) > (kinds != GAP).sum(axis=0)).tolist():
-            if numbers[column] in unseen:
-                raise HoldsText(numbers[column])
-        row, column = map(int, np.argwhere(kinds >= UNCLEAR)[0])
-        advice = "" if source.header or row else " If that line holds the columns' names, give --header."
-        if source.header and (kinds[row] == WORD).sum() > 1 and (kinds[row] != NUMBER).all():
-            advice = " If that line holds units or further names, delete it."
-        complaint = source.spelling.complaint(frame.item(row, column))
-        raise InputError(f"{_place(source, batch, row, names[numbers[column]])}: {complaint}{advice}")
-    return values
+def _without_totals(
+    loaded: Loaded, names: dict[int, str], faults: Faults, census: _Census, memory: int | None
+) -> Loaded:
+    totals = true_totals(loaded.values, names)
+    if faulty := faults.keys() - set(totals):
+        raise faults[min(faulty)]()
+    if not totals:
+        return loaded
+    wanted = np.ones(len(loaded.values), bool)
+    wanted[totals] = False
+    kept, values = np.flatnonzero(wanted), subset(loaded.values, wanted, range(len(census.names)), memory)
+    change = Change.of("skipped", len(totals), "lines", "totals", (names[row][:60] for row in totals))
+    others = [column.gather(kept) for column in loaded.others]
+    return _surveyed(values, census, lambda row: loaded.place(int(kept[row])), others, [*loaded.changes, change])
 
 
-def _place(source: Source, batch: Batch, row: int, column: str) -> str:
-    return f"{source.name}, {batch.place(int(row))}, column {column!r}"
+def _readers(cells: int, memory: int | None) -> int:
+    """How many batches to have in hand. Readers mostly wait on Polars's own pool, so two more keep the cores busy."""
+    if cells < 10**5 or (cores := thread_count()) == 1:
+        return 1
+    return 2 if memory else min(cores + 2, MOST_READERS)
+
+
+class _Converter:
+    """Runs a batch's job, and turns its number columns into a matrix."""
+
+    def __init__(self, source: Source, labels: Sequence[str], roles: Roles, numbers: list[int]) -> None:
+        self.source, self.labels, self.numbers = source, labels, numbers
+        self.units = np.array([roles.units.get(position, 0) for position in numbers])
+        self.seen = np.array([position not in roles.unseen for position in numbers], bool)
+        self.gap_values = source.spelling.gap_values()
+
+    def __call__(self, job: Callable[[], Batch]) -> tuple[Batch, Array, Faults]:
+        batch, faults = job(), Faults()
+        frame = batch.frame if self.numbers == list(range(batch.frame.width)) else batch.frame[:, self.numbers]
+        if PERCENT not in self.units and all(dtype.is_float() or dtype.is_integer() for dtype in set(frame.dtypes)):
+            values = frame.to_numpy()
+        else:
+            cells = read_columns(frame.cast({pl.Categorical: pl.String}).get_columns(), self.source.spelling)
+            values, faults = cells.values, self._faults(batch, cells)
+        if self.gap_values:
+            values = np.where(np.isin(values, self.gap_values), np.nan, values)
+        return batch, values, faults
+
+    def _faults(self, batch: Batch, cells: Cells) -> Faults:
+        values, kinds, units = cells
+        bad = kinds >= UNCLEAR
+        if units.any() or PERCENT in self.units:
+            # A bare amount among dollars is in dollars, but 12 among percentages may be 12% or 1200%.
+            differing = (units != self.units) & (
+                (units * self.units > 0) | (units == PERCENT) | (self.units == PERCENT)
+            )
+            bad |= differing & self.seen & (np.abs(values) > 0) & ~np.isin(values, self.gap_values)
+        for column in np.flatnonzero(~self.seen & (2 * (kinds == WORD).sum(axis=0) > (kinds != GAP).sum(axis=0))):
+            raise HoldsText(self.numbers[column])
+        faults = Faults()
+        for row in map(int, np.flatnonzero(bad.any(axis=1))):
+            column = int(bad[row].argmax())
+            cell = str(batch.frame.item(row, self.numbers[column]))
+            faults[row] = partial(self._error, batch.place, row, column, cell, kinds[row].copy())
+            if row not in batch.totals:
+                raise faults[row]()
+        return faults
+
+    def _error(self, place: Callable[[int], str], row: int, column: int, cell: str, kinds: Array) -> InputError:
+        source, unit = self.source, self.units[column]
+        text = source.spelling.complaint(cell)
+        if kinds[column] == NUMBER:
+            usual = f"are in {list(UNITS)[unit - 1]}" if unit else "are no percentages"
+            text = f"{cell.strip()!r} stands among values that {usual}. Write the whole column in one unit."
+        elif not source.header and not row:
+            text += " If that line holds the columns' names, give --header."
+        elif (kinds == WORD).sum() > 1 and (kinds != NUMBER).all():
+            text += " If that line holds units or further names, delete it."
+        return InputError(f"{source.name}, {place(row)}, column {self.labels[column]!r}: {text}")

@@ -2,7 +2,10 @@
 
 import math
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -20,6 +23,9 @@ GAPS = frozenset(
 )
 
 _PLAIN_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("−–’\xa0\u202f\u2009", "--'   ")
+UNITS = {"%": "%", "R$": "R$", "$": "USD", "€": "EUR", "£": "GBP", "CHF": "CHF", "¥": "¥", "₹": "₹", "₩": "₩"}
+"""The signs that a number may carry, each with its other spelling. They are numbered from 1."""
+PERCENT = 1
 _CURRENCY_CODES = ("US$", "R$", "USD", "EUR", "GBP", "CHF")
 _CURRENCY = f"(?:[$€£¥₹₩]|{'|'.join(map(re.escape, _CURRENCY_CODES))})"
 _WRITTEN = re.compile(
@@ -30,9 +36,20 @@ _DIGITS = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}(?:[,' ]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.(\d*))?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,(\d*))?"),
 }
+_ANY_UNIT = re.compile(f"[%％]|{_CURRENCY}")
 _BOUND = re.compile(r"[<>≤≥~≈]=? ?(?:[-+.,]?\d.*|l?lo[dq])", re.IGNORECASE)
+_MARKED = re.compile(r"\d[.,]\d|^\W*[.,]\d")
+_EITHER = re.compile(r"\D*[1-9]\d{0,2}[.,]\d{3}\D*")
 _LONGEST_NUMBER = 400
 _CLEAR_LEAD = 12
+
+
+class Cells(NamedTuple):
+    """Arrays of one shape: each cell's value or NaN, its kind, and its place among the `UNITS` or 0."""
+
+    values: Array
+    kinds: Array
+    units: Array
 
 
 @dataclass(frozen=True)
@@ -47,6 +64,8 @@ class Spelling:
         text = (cell if cell.isascii() else cell.translate(_PLAIN_FORMS)).strip(" \t\r\n\0\u200b\ufeff\u3000")
         if text.lower() in GAPS or text in self.gaps:
             return math.nan, GAP
+        if text.lower() in ("inf", "-inf", "+inf", "infinity", "-infinity"):
+            return float(text), NUMBER
         if text[0].isalpha() and not text.startswith(_CURRENCY_CODES):
             return math.nan, WORD
         by_point, by_comma = _value(text, "."), _value(text, ",")
@@ -57,20 +76,22 @@ class Spelling:
             return math.nan, UNCLEAR
         return value, NUMBER
 
-    def read_all(self, cells: pl.Series) -> tuple[Array, Array]:
+    def read_all(self, cells: pl.Series) -> Cells:
         """`read` for many cells. Only the distinct cells that Polars cannot read go through Python."""
-        plain = cells.str.strip_chars()
+        plain = cells
         if self.decimal == ",":
             plain = plain.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
         numbers = plain.cast(pl.Float64, strict=False)
+        if numbers.null_count() - cells.null_count() > 100:
+            numbers = plain.str.strip_chars().cast(pl.Float64, strict=False)
         values = numbers.to_numpy(writable=True)
-        kinds = np.where(np.isnan(values), np.int8(GAP), np.int8(NUMBER))
+        kinds, units = np.where(np.isnan(values), np.int8(GAP), np.int8(NUMBER)), np.zeros(len(values), np.int8)
         if numbers.null_count() > cells.null_count():
-            unread = (numbers.is_null() & cells.is_not_null()).arg_true()
+            unread = np.flatnonzero(kinds == GAP)
             texts = cells.gather(unread).to_list()
-            found = {text: self.read(text) for text in set(texts)}
-            values[unread.to_numpy()], kinds[unread.to_numpy()] = np.array([found[text] for text in texts]).T
-        return values, kinds
+            found = {text: (*self.read(text or ""), _unit(text or "")) for text in set(texts)}
+            values[unread], kinds[unread], units[unread] = np.array([found[text] for text in texts]).T
+        return Cells(values, kinds, units)
 
     def gap_values(self) -> list[float]:
         """The user's gaps that are numbers, such as -999."""
@@ -92,17 +113,38 @@ class Spelling:
         )
 
 
-def decimal_mark(cells: pl.Series) -> str | None:
+def read_columns(columns: Sequence[pl.Series], spelling: Spelling) -> Cells:
+    """Columns of text or of numbers, as arrays of shape (n, p)."""
+    shape = len(columns), len(columns[0]) if columns else 0
+    values, kinds, units = np.full(shape, np.nan), np.full(shape, WORD, np.int8), np.zeros(shape, np.int8)
+    types = [column.dtype for column in columns]
+    if texts := [position for position, dtype in enumerate(types) if dtype == pl.String]:
+        found = spelling.read_all(pl.concat([columns[position] for position in texts], rechunk=True))
+        values[texts], kinds[texts], units[texts] = (array.reshape(len(texts), shape[1]) for array in found)
+    for position in (position for position, dtype in enumerate(types) if dtype.is_numeric()):
+        values[position] = columns[position].cast(pl.Float64).to_numpy()
+        kinds[position] = np.where(np.isnan(values[position]), GAP, NUMBER)
+    return Cells(values.T, kinds.T, units.T)
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that more of the cells can only be read with. 1,234 and 1.234 show neither."""
-    marked = cells.filter(cells.str.contains(r"\d[.,]\d|^\W*[.,]\d"))
+    marked = (cell for cell in cells if ("." in cell or "," in cell) and _MARKED.search(cell))
     votes = dict.fromkeys(_DIGITS, 0)
-    for position in range(0, len(marked), len(marked) // 200 + 1):
-        text = marked.item(position).translate(_PLAIN_FORMS).strip()
+    for cell in islice((cell for cell in marked if not _EITHER.fullmatch(cell)), 2000):
+        text = cell.translate(_PLAIN_FORMS).strip()
         if len(fitting := [mark for mark in _DIGITS if _value(text, mark) is not None]) == 1:
             votes[fitting[0]] += 1
             if abs(votes["."] - votes[","]) == _CLEAR_LEAD:
                 break
     return None if votes["."] == votes[","] else max(votes, key=votes.__getitem__)
+
+
+def _unit(cell: str) -> int:
+    if not _ANY_UNIT.search(cell):
+        return 0
+    text = cell.translate(_PLAIN_FORMS)
+    return next(number for number, forms in enumerate(UNITS.items(), 1) if forms[0] in text or forms[1] in text)
 
 
 def _value(text: str, decimal: str) -> float | None:

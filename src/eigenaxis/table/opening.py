@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.errors import InputError
-from eigenaxis.table.arrays import Numbers, numbers_from, read_matrix_market, read_npy
+from eigenaxis.runtime.streams import open_bytes
+from eigenaxis.table.arrays import Numbers, numbers_from, read_npy
 from eigenaxis.table.delimited import delimited_source
 from eigenaxis.table.frames import arrow_source, frame_source, parquet_source
 from eigenaxis.table.grids import transposed
 from eigenaxis.table.source import Reading, Source
-from eigenaxis.table.text import decompressed
 
 
 @contextmanager
@@ -80,10 +80,12 @@ def _read_file(path: Path, name: str, reading: Reading, memory: int | None) -> A
         return arrow_source(path, name, reading)
     if start.startswith(b"\x93NUMPY"):
         return read_npy(path, name)
-    with decompressed(path, name) as stream:
+    with open_bytes(path, name) as stream:
         start = stream.read(14)
     if start.lower() == b"%%matrixmarket":
-        return read_matrix_market(path, name)
+        from eigenaxis.matrices.disk.market import read_market
+
+        return read_market(path)
     return delimited_source(path, name, reading, memory)
 
 

@@ -77,7 +77,8 @@ def prepare_new(
         }
         known = {"color": choice.color or (fitted.color if fitted.color in names else None)}
         known["labels"] = choice.labels or (fitted.labels if fitted.labels in names else None)
-        table = _Table(source, names, Roles(reasons, set(found), set()), Choice((), (), (), **known), memory, found)
+        roles = replace(roles, reasons=reasons, numbers=set(found), unseen=set())
+        table = _Table(source, names, roles, Choice((), (), (), **known), memory, found)
         return replace(table.prepared(reading, missing, quiet=True), column_labels=list(columns))
 
 
@@ -113,7 +114,7 @@ class _Table:
         )
         while True:
             try:
-                self.loaded = self._load(roles.unseen)
+                self.loaded = self._load(roles)
                 break
             except HoldsText as found:
                 self.numbers.remove(found.position)
@@ -126,12 +127,12 @@ class _Table:
         useful = [position for position, reason in self.reasons.items() if reason in (TEXT, DATE, IDENTIFIER)]
         return sorted({*asked, *useful[:MOST_VARIABLES]})
 
-    def _load(self, unseen: set[int]) -> Loaded:
+    def _load(self, roles: Roles) -> Loaded:
         self.others = sorted(set(self._described()) - set(self.numbers))
         if isinstance(self.source, Numbers):
             self.others = []
             return survey(self.source, self.names, self.numbers, self.memory)
-        return load(self.source, self.names, self.numbers, self.others, unseen, self.memory)
+        return load(self.source, self.names, roles, self.numbers, self.others, self.memory)
 
     def settle_columns(self) -> None:
         """Set aside the empty columns and the constant ones. A bare matrix keeps the latter, to keep its shape."""
@@ -163,8 +164,10 @@ class _Table:
         changes = merged(loaded.changes) + ([] if quiet else self._column_changes())
         gap_count, kept = int(loaded.gaps[used].sum()), None
         if gap_count and missing == "error":
+            column = int(np.argmax(loaded.gaps[used] > 0))
+            place = loaded.place(int(np.argmax(np.isnan(values[:, column]))))
             raise InputError(
-                f"{loaded.first_gap(next(column for column in used if loaded.gaps[column]))}: the value is missing, "
+                f"{source.name}, {place}, column {labels[column]!r}: the value is missing, "
                 f"one of {gap_count:,} gaps. Fill them in, or give --missing impute or --missing drop."
             )
         if gap_count and missing == "drop":

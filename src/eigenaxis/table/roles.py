@@ -3,14 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from eigenaxis.runtime.arrays import Array
-from eigenaxis.table.numbers import GAP, NUMBER, WORD, Spelling
+from eigenaxis.table.numbers import GAP, NUMBER, PERCENT, WORD, Cells, Spelling, read_columns
 from eigenaxis.table.source import Source
 
 TEXT, DATE, IDENTIFIER, CONSTANT, EMPTY = "text", "date", "identifier", "constant", "empty"
@@ -58,6 +58,10 @@ class Roles:
     """Number columns of which the sample showed no value, and which may yet prove to be text."""
     codes: frozenset[int] = frozenset()
     """Columns of a few whole numbers, which may stand for groups."""
+    units: dict[int, int] = field(default_factory=dict)
+    """The sign, such as %, that a column's numbers carry."""
+    gap_codes: dict[int, float] = field(default_factory=dict)
+    """A value, such as -999, that seems to stand for a column's gaps."""
 
 
 def entries(given: Any) -> tuple[str, ...]:
@@ -75,9 +79,9 @@ def folded(name: str) -> str:
 def judge(source: Source, names: Sequence[str]) -> Roles:
     """The role that each column's name and sampled values suggest."""
     sample = source.sample
-    values, kinds = read_columns(sample.get_columns(), source.spelling)
+    values, kinds, _ = cells = read_columns(sample.get_columns(), source.spelling)
     filled, words = (kinds != GAP).sum(axis=0), (kinds == WORD).sum(axis=0)
-    whole = (np.nan_to_num(values, posinf=0, neginf=0) % 1 == 0).all(axis=0)
+    whole = ~(values > np.floor(values)).any(axis=0)
     reasons = {}
     titles = [folded(name) if name else "?" for name in source.header or [""] * sample.width]
     for position, title in enumerate(titles):
@@ -86,8 +90,8 @@ def judge(source: Source, names: Sequence[str]) -> Roles:
             if _IDENTIFIER.fullmatch(title) or not _is_marred_measurement(column, kinds[:, position]):
                 reasons[position] = _kind_of_text(column, title)
         elif whole[position] and filled[position]:
-            numbers = values[kinds[:, position] == NUMBER, position]
-            if reason := _kind_of_whole_numbers(sample.to_series(position), title, numbers):
+            known = values[kinds[:, position] == NUMBER, position]
+            if reason := _kind_of_whole_numbers(sample.to_series(position), title, known):
                 reasons[position] = reason
         elif _NUMBERED_THING.fullmatch(title):
             reasons[position] = IDENTIFIER
@@ -100,22 +104,30 @@ def judge(source: Source, names: Sequence[str]) -> Roles:
     codes = frozenset(
         at for at in map(int, np.flatnonzero(whole)[:1000]) if len(np.unique(values[:, at])) <= MOST_CODES
     )
-    return Roles(reasons, set(range(sample.width)) - set(reasons), set(np.flatnonzero(filled == 0).tolist()), codes)
+    numbers, unseen = set(range(sample.width)) - set(reasons), set(np.flatnonzero(filled == 0).tolist())
+    return Roles(reasons, numbers, unseen, codes, _usual_units(cells), _gap_codes(values, source.spelling))
 
 
-def read_columns(columns: Sequence[pl.Series], spelling: Spelling) -> tuple[Array, Array]:
-    """The value and the kind of each cell, both of shape (n, p)."""
-    height = len(columns[0]) if columns else 0
-    values, kinds = np.full((len(columns), height), np.nan), np.full((len(columns), height), WORD, np.int8)
-    texts = [position for position, column in enumerate(columns) if column.dtype == pl.String]
-    typed = [position for position, column in enumerate(columns) if column.dtype.is_numeric()]
-    if texts:
-        found = spelling.read_all(pl.concat([columns[position] for position in texts], rechunk=True))
-        values[texts], kinds[texts] = (array.reshape(len(texts), height) for array in found)
-    for position in typed:
-        values[position] = columns[position].cast(pl.Float64).to_numpy()
-    kinds[typed] = np.where(np.isnan(values[typed]), GAP, NUMBER)
-    return values.T, kinds.T
+def _usual_units(cells: Cells) -> dict[int, int]:
+    """The currency of each column that shows one, and the columns that are mostly percentages."""
+    usual = {}
+    for position in np.flatnonzero(cells.units.any(axis=0)).tolist():
+        units = cells.units[np.abs(cells.values[:, position]) > 0, position]
+        counts = np.bincount(units, minlength=2)
+        if (unit := int(counts[1:].argmax()) + 1) != PERCENT or counts[PERCENT] >= counts[0]:
+            usual[position] = unit
+    return usual
+
+
+def _gap_codes(values: Array, spelling: Spelling) -> dict[int, float]:
+    """The columns whose lowest value is a code such as -999, far below all their others."""
+    lowest, codes = np.fmin.reduce(values, initial=np.inf), {}
+    for position in np.flatnonzero(lowest <= -99).tolist():
+        code, column = float(lowest[position]), values[:, position]
+        is_code = re.fullmatch(r"-9{3,}(\.9+)?|-99\.9+", f"{code:.12g}") and code not in spelling.gap_values()
+        if is_code and column[column > code].min(initial=0) > code / 4:
+            codes[position] = code
+    return codes
 
 
 def _is_marred_measurement(column: pl.Series, kinds: Array) -> bool:

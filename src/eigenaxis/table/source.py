@@ -32,11 +32,15 @@ class Reading:
 
 @dataclass
 class Batch:
-    """Some rows. Each column holds numbers or text; `place` says where a row stands in the file."""
+    """Some rows. Each column holds numbers or text; `place` says where a row stands in the file.
+
+    totals: by row, the names that suggest a total. The whole table's values decide whether it is one.
+    """
 
     frame: pl.DataFrame
     place: Callable[[int], str]
     changes: list[Change] = field(default_factory=list)
+    totals: dict[int, str] = field(default_factory=dict)
 
 
 @dataclass

@@ -1,0 +1,106 @@
+"""Rows that sum up other rows. A name is not enough: Total is also a company, Average a rating, and SD a state."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from eigenaxis.runtime.arrays import Array
+from eigenaxis.table.storage import slabs
+
+_SUM = r"(?i)\b(sub)?total[es]?\b|(summe|ergebnis)\W*$|^\s*(sum|gesamt|totaal|итого)\W*$|[合小総总][計计]"
+_STATISTICS: dict[str, Callable[..., Array]] = {
+    r"mean|average|avg|mittelwert|moyenne|promedio|平均": np.nanmean,
+    r"median": np.nanmedian,
+    r"s\.?d|std?\.? ?(dev)?|standard deviation": partial(np.nanstd, ddof=1),
+    r"min(imum)?": np.nanmin,
+    r"max(imum)?": np.nanmax,
+}
+_FOOTER = rf"{_SUM}|^\s*({'|'.join(_STATISTICS)}|n|count|var|variance|sem?|cv|range)\W*$"
+
+FOOTER_ROWS = 12
+_LEADING_COLUMNS = 6
+_CHECKED_COLUMNS = 50
+_CHECKED_ROWS = 50_000
+_DEEPEST = 500
+
+
+def named_as_totals(frame: pl.DataFrame, last: bool) -> dict[int, str]:
+    """The rows with a name such as North Total, or such as Mean near the end of the table's `last` rows."""
+    names: dict[int, str] = {}
+    for position in range(min(frame.width, _LEADING_COLUMNS))[::-1]:
+        column = frame.to_series(position)
+        if column.dtype == pl.String and column.cast(pl.Float64, strict=False).null_count() > column.null_count():
+            rows = np.flatnonzero(column.str.contains(_SUM).fill_null(False).to_numpy())
+            names |= zip(rows.tolist(), column.gather(rows) if len(rows) else (), strict=True)
+            start = max(frame.height - FOOTER_ROWS, 0) if last else frame.height
+            for row, cell in enumerate(column[start:], start):
+                if cell and re.search(_FOOTER, cell) and (column == cell).sum() == 1:
+                    names[row] = cell
+    return {row: names[row].strip() for row in sorted(names)}
+
+
+def true_totals(values: Array, names: Mapping[int, str]) -> list[int]:
+    """Those of the named rows whose values bear their names out."""
+    rows = np.array(list(names))
+    step, carried = len(values) // _CHECKED_ROWS + 1, 0.0
+    claims, sums, sample = [], [], []
+    for span, slab in slabs(values):
+        part, inside = slab[:, :_CHECKED_COLUMNS].copy(), rows[(rows >= span.start) & (rows < span.stop)] - span.start
+        claims.append(part[inside])
+        part[inside] = np.nan
+        running = carried + np.nancumsum(part, axis=0)
+        sums.append(running[inside])
+        sample.append(part[::step].copy())
+        carried = running[-1]
+    found = _sums_of_groups(np.concatenate(claims), np.concatenate(sums), names)
+    footer, above = [], np.concatenate(sample)
+    while (row := len(values) - len(footer) - 1) in names and len(footer) < FOOTER_ROWS:
+        footer.append(row)
+    # Below one true total, the rows are statistics too, even those that cannot be checked.
+    while footer and footer[-1] not in found and not _sums_up(values[footer[-1]], names[footer[-1]], above, carried):
+        footer.pop()
+    return sorted({*found, *footer})
+
+
+def _sums_of_groups(claims: Array, sums: Array, names: Mapping[int, str]) -> set[int]:
+    """The rows that hold the sums since the top, or since an earlier named row. `sums` run over the unnamed rows."""
+    starts, depth = np.zeros((len(names) + 1, sums.shape[1])), 1
+    found, named_data = set(), np.zeros(sums.shape[1])
+    for (row, name), claim, unnamed in zip(names.items(), np.nan_to_num(claims), sums, strict=True):
+        total, open_groups = unnamed + named_data, np.r_[0, max(1, depth - _DEEPEST) : depth]
+        filled = claim != 0
+        matches = ((np.abs(total - starts[open_groups] - claim) <= 1e-3 * np.abs(claim)) & filled).sum(axis=1)
+        if matches.max() >= max(2, filled.sum() / 2) and re.search(_SUM, name):
+            found.add(row)
+            depth = open_groups[matches.argmax()] + 1
+        else:
+            named_data += claim
+        starts[depth], depth = unnamed + named_data, depth + 1
+    # Among small whole numbers, a few rows of a category such as "total loss" are sums by chance.
+    kinds = {row: re.sub(r"\d+", "", name) for row, name in names.items()}
+    seen, confirmed = Counter(kinds.values()), Counter(kinds[row] for row in found)
+    return {row for row in found if 2 * confirmed[kinds[row]] >= seen[kinds[row]]}
+
+
+def _sums_up(row: Array, name: str, above: Array, total: Array) -> bool:
+    """Whether a row at the end holds the statistic that it is named for. `above` samples the rows of data."""
+    claim = row[:_CHECKED_COLUMNS]
+    known = np.isfinite(claim) & (np.isfinite(above).sum(axis=0) > 1)
+    if not known.any():
+        return bool(re.search(_SUM, name))
+    claim, above, total = claim[known], above[:, known], total[known]
+    near = 0.1 * np.nanstd(above, axis=0)
+    if re.search(_SUM, name):
+        is_sum, beyond = np.abs(claim - total) <= near, np.abs(claim) > np.nanmax(np.abs(above), axis=0)
+        if (is_sum & beyond).any() or beyond.all():
+            return True
+        name = "mean"  # The total of a rate or a price is its mean.
+    for pattern, statistic in _STATISTICS.items():
+        if re.fullmatch(rf"({pattern})\W*", name, re.IGNORECASE):
+            agreeing = (np.abs(claim - statistic(above, axis=0)) <= near).mean()
+            return bool(agreeing >= (1 if statistic in (np.nanmin, np.nanmax) else 0.5))
+    return False
