@@ -5,9 +5,15 @@ import pytest
 from scipy import sparse
 
 import eigenaxis as ea
+from eigenaxis.matrices.sparse import SparseMatrix
 from tests.contract import HARD_INPUTS, assert_contract, decaying
 
-STORAGES = {"dense": np.asarray, "fortran": np.asfortranarray, "csr": sparse.csr_array, "csc": sparse.csc_matrix}
+STORAGES = {
+    "dense": np.asarray,
+    "fortran": np.asfortranarray,
+    "csr": lambda X: SparseMatrix(sparse.csr_array(X)),
+    "csc": lambda X: SparseMatrix(sparse.csc_matrix(X)),
+}
 SOLVERS = ["auto", "covariance", "gram", "svd", "krylov", "randomized"]
 SHAPES = {"tall": (260, 30), "wide": (30, 260)}
 

@@ -81,10 +81,10 @@ def _from_library(data: Any, device: Any, scheduler: Any) -> Matrix | None:
         data = data.to_scipy_sparse() if data.fill_value == 0 else data.todense()
         return _wrap(data, device, scheduler)
     if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(data):
-        from eigenaxis.matrices.sparse import SparseMatrix
+        from eigenaxis.matrices.sparse_input import sparse_matrix
 
         check_layout(data.shape, data.dtype)
-        return SparseMatrix(data)
+        return sparse_matrix(data)
     if isinstance(data, str | os.PathLike):
         from eigenaxis.matrices.disk.files import open_matrix
 

@@ -130,7 +130,7 @@ class Matrix(ABC):
 
     def pass_seconds(self, vectors: int, precision: DType) -> float:
         """Estimated cost of one fused product with that many vectors."""
-        return self.values_held() * precision.itemsize * (SECONDS_PER_BYTE + 4.5 * vectors * SECONDS_PER_FLOP_BYTE)
+        return self.values_held() * precision.itemsize * (2 * SECONDS_PER_BYTE + 3.3 * vectors * SECONDS_PER_FLOP_BYTE)
 
     def gram_seconds(self, axis: int, precision: DType) -> float:
         """Estimated cost of the Gram matrix summed over slabs along `axis`."""
@@ -264,9 +264,14 @@ class Matrix(ABC):
         """scores·rotation, for scores that `project` made. They may be overwritten."""
         rotation = weighted(None, rotation, scores.dtype)
         out = scores if rotation.shape[0] == rotation.shape[1] else self.empty_scores(rotation.shape[1])
-        for span in spans_of(len(scores), max(1024, 2**17 // max(1, len(rotation)))):
-            store(out[span], scores[span] @ rotation)
-            drop_pages(scores[span])
+
+        def fill(part: slice) -> None:
+            for span in spans_of(part.stop - part.start, max(1024, 2**17 // max(1, len(rotation)))):
+                store(out[part][span], scores[part][span] @ rotation)
+                drop_pages(scores[part][span])
+
+        parts = even_spans(len(scores), 1 if scores.size < POOL_THRESHOLD else thread_count())
+        list(ordered_map(fill, parts, len(parts)))
         return out
 
     def check_scores(self, scores: Any) -> None:

@@ -30,7 +30,7 @@ class Place:
     latency = 0.0
     """Rough seconds that the host waits for any result."""
     lanes = 16
-    """A pass over the data takes about as long with this many vectors as with one."""
+    """The most vectors worth a place in a Krylov block, when few components are wanted."""
 
     @property
     def exact_float32(self) -> bool:

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import COLUMNS, ROWS
 from eigenaxis.matrices.matrix import MIN_WORKSPACE, Matrix
-from eigenaxis.matrices.places import HOST
 from eigenaxis.runtime.arrays import FLOAT32, FLOAT64, DType, float_type
 from eigenaxis.runtime.memory import available_memory, format_size
+from eigenaxis.solvers.costs import plan_for_side, top_seconds
 from eigenaxis.solvers.eigenpairs import Tolerance
 from eigenaxis.solvers.krylov import basis_size, block_size
 from eigenaxis.solvers.lapack import eigh_seconds
-from eigenaxis.solvers.methods import expected_steps, krylov_seconds, top_seconds
 
 SOLVER_NAMES = ("auto", "covariance", "gram", "svd", "krylov", "randomized")
 
@@ -94,15 +93,8 @@ def _seconds(matrix: Matrix, count: int, tolerance: Tolerance, route: Route) -> 
     if route.solver in ("covariance", "gram"):
         direct = matrix.gram_seconds(axis, precision) + top_seconds(size, count, tolerance, matrix.place)
         return direct + (moments + lift if axis == COLUMNS else 0)
-    place = matrix.place if axis == matrix.axis else HOST
-    block = block_size(count, place)
-    step = matrix.pass_seconds(block, precision)
-    if axis != matrix.axis:
-        step += matrix.pass_seconds(0, precision) + step / 10
-    if basis_size(count, block) >= size:
-        step *= max(1.0, size / block / expected_steps(count, block, tolerance)) * 2
     rounds = 2 if route.solver == "deflated krylov" else 1
-    return moments + lift + rounds * krylov_seconds(size, count, tolerance, step, place)
+    return moments + lift + rounds * plan_for_side(matrix, axis, precision, count, tolerance).seconds
 
 
 def _bytes(matrix: Matrix, count: int, route: Route) -> int:

@@ -25,7 +25,7 @@ class Operator:
     rounding: the absolute error that rounded products may put into an eigenvalue.
     seconds:  the rough cost of one product with a block, which sets how often convergence is tested.
     start:    guesses for the leading vectors, which take the place of random ones in the first block.
-    block:    vectors in a block, where products are so cheap that a narrow one is quicker than the default.
+    block:    vectors in a block, if not `block_size`.
     place:    where `apply` takes and gives thin matrices. The basis stays there, and only small matrices travel.
     """
 
@@ -52,8 +52,7 @@ def krylov(operator: Operator, count: int, tolerance: Tolerance, rng: np.random.
     """The `count` algebraically largest eigenpairs, each within the tolerance or at the operator's rounding."""
     block = operator.block or block_size(count, operator.place)
     while basis_size(count, block) + block < operator.size:
-        pairs = _lanczos(operator, count, block, tolerance, rng)
-        if not _may_hide_copies(pairs, block, tolerance):
+        if pairs := _lanczos(operator, count, block, tolerance, rng):
             return pairs
         block = min(4 * block, count)
     # The basis would fill the space, so the products with the identity are no dearer.
@@ -113,7 +112,10 @@ class _Basis:
         self.filled = kept
 
 
-def _lanczos(operator: Operator, count: int, block: int, tolerance: Tolerance, rng: np.random.Generator) -> Eigenpairs:
+def _lanczos(
+    operator: Operator, count: int, block: int, tolerance: Tolerance, rng: np.random.Generator
+) -> Eigenpairs | None:
+    """The pairs, or None if a wider block is needed to be sure of them."""
     limit = basis_size(count, block)
     upkeep = upkeep_seconds(operator.size, limit, block, operator.place)
     with brief_blas_work(upkeep):
@@ -134,11 +136,17 @@ def _lanczos(operator: Operator, count: int, block: int, tolerance: Tolerance, r
             values, mix, residuals = basis.ritz_pairs(count + 1)
             following, lowest = float(values[count] + residuals[count]), min(lowest, values[-1])
             rounding = operator.rounding + solver_rounding(max(values[0], -lowest))
-            if tolerance.met(values[:count], residuals[:count], following, rounding / 8).all():
-                vectors, following = basis.combine(mix[:, :count]), min(following, values[count - 1])
-                rest = estimate_rest_squares(vectors, probes, probe_images, operator.trace - values[:count].sum())
-                vectors = basis.place.get(vectors)
-                return Eigenpairs(values[:count], vectors, residuals[:count], following, rounding, rest, lowest=lowest)
+            leading, residuals = values[:count], residuals[:count]
+            if tolerance.met(leading, residuals, following, rounding / 8).all():
+                spread, blur = _runs(leading, residuals, block, tolerance, rounding)
+                if (spread <= 2 * blur + rounding).any():
+                    return None
+                # The narrower the block, the likelier that a run which hides a value has small residuals by chance.
+                if (spread > 1024 / block**2 * blur).all():
+                    vectors = basis.combine(mix[:, :count])
+                    rest = estimate_rest_squares(vectors, probes, probe_images, operator.trace - leading.sum())
+                    vectors, following = basis.place.get(vectors), min(following, leading[-1])
+                    return Eigenpairs(leading, vectors, residuals, following, rounding, rest, lowest=lowest)
             if full:
                 basis.restart(values, mix, limit - block * max(1, (limit - count) * 2 // (3 * block)))
     raise ConvergenceError(
@@ -147,12 +155,15 @@ def _lanczos(operator: Operator, count: int, block: int, tolerance: Tolerance, r
     )
 
 
-def _may_hide_copies(pairs: Eigenpairs, block: int, tolerance: Tolerance) -> bool:
-    """A block of b vectors finds b copies of a repeated eigenvalue at most, so b equal values may stand for more."""
-    values, residuals = pairs.values, pairs.residuals
+def _runs(values: Array, residuals: Array, block: int, tolerance: Tolerance, rounding: float) -> tuple[Array, Array]:
+    """The spread and the largest residual of each run of `block` values that stands above the last value.
+
+    A block of b vectors finds b copies of a repeated eigenvalue at most, so b values that their residuals cannot
+    tell apart may stand for more.
+    """
     if len(values) <= block:
-        return False
+        return np.empty(0), np.empty(0)
     first, final = values[:-block], values[block - 1 : -1]
-    blur = 2 * np.maximum(residuals[:-block], residuals[block - 1 : -1]) + pairs.rounding
-    matters = final - values[-1] > tolerance.variance * np.abs(final) / 2 + pairs.rounding
-    return bool(((first - final <= blur) & matters).any())
+    blur = np.lib.stride_tricks.sliding_window_view(residuals[:-1], block).max(axis=1)
+    matters = final - values[-1] > tolerance.variance * np.abs(final) / 2 + rounding
+    return (first - final)[matters], blur[matters]

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.matrices.places import HOST, Place, place_of
+from eigenaxis.matrices.places import HOST, place_of
 from eigenaxis.matrices.view import Side
 from eigenaxis.runtime.arrays import EPS64, Array
+from eigenaxis.solvers.costs import plan_for_matrix, plan_for_side
+from eigenaxis.solvers.costs import top_seconds as top_seconds
 from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, product_rounding, solver_rounding
-from eigenaxis.solvers.krylov import Operator, basis_size, block_size, krylov, upkeep_seconds
+from eigenaxis.solvers.krylov import Operator, krylov
 from eigenaxis.solvers.lapack import eigh_seconds, whole_spectrum
 from eigenaxis.solvers.randomized import randomized
 
@@ -20,37 +22,15 @@ Solver = Callable[[Side, int, Tolerance, Seed], Eigenpairs]
 Iteration = Callable[[Operator, int, Tolerance, np.random.Generator], Eigenpairs]
 
 
-def expected_steps(count: int, block: int, tolerance: Tolerance) -> float:
-    """Krylov steps for a spectrum that decays slowly into noise."""
-    return (7 + 8 * count / block) * (1 if tolerance.variance > 1e-6 else 1.4)
-
-
-def krylov_seconds(size: int, count: int, tolerance: Tolerance, product_seconds: float, place: Place) -> float:
-    """Rough cost of the Krylov solver, given that of one product with its block."""
-    block = block_size(count, place)
-    basis = basis_size(count, block)
-    upkeep = upkeep_seconds(size, basis, block, place) + eigh_seconds(basis, place=place) / 3
-    return expected_steps(count, block, tolerance) * (product_seconds + upkeep)
-
-
-def _product_seconds(size: int, count: int, place: Place) -> float:
-    return size**2 * block_size(count, place) * 7e-11 / place.speed
-
-
-def top_seconds(size: int, count: int, tolerance: Tolerance, place: Place = HOST) -> float:
-    """Rough cost of `top_of_matrix`."""
-    iterating = krylov_seconds(size, count, tolerance, _product_seconds(size, count, place), place)
-    return min(eigh_seconds(size, count, place), iterating)
-
-
 def top_of_matrix(matrix: Any, count: int, tolerance: Tolerance, seed: Seed, rounding: float = 0.0) -> Eigenpairs:
     """At least `count` leading eigenpairs of a symmetric matrix, with all the values unless Krylov is cheaper."""
     matrix = getattr(matrix, "tensor", matrix)
     size, place = len(matrix), place_of(matrix)
-    if size < 256 or top_seconds(size, count, tolerance, place) >= eigh_seconds(size, count, place):
+    if size < 256 or (plan := plan_for_matrix(size, count, tolerance, place)).seconds >= eigh_seconds(
+        size, count, place
+    ):
         return whole_spectrum(matrix, rounding, count)
-    seconds = _product_seconds(size, count, place)
-    operator = Operator(matrix.__matmul__, size, rounding=rounding, seconds=seconds, place=place)
+    operator = Operator(matrix.__matmul__, size, 0.0, rounding, plan.product_seconds, block=plan.block, place=place)
     pairs = krylov(operator, count, tolerance, np.random.default_rng(seed))
     squares = float(place.xp.linalg.norm(matrix)) ** 2
     pairs.rest_squares = max(squares - float(pairs.values @ pairs.values), 0.0), solver_rounding(squares)
@@ -69,15 +49,17 @@ def solve_svd(side: Side, count: int, tolerance: Tolerance, seed: Seed) -> Eigen
     return Eigenpairs(singular_values**2, rows.T, np.zeros(len(rows)), exact=True)
 
 
-def _operator(side: Side) -> Operator:
+def _operator(side: Side, count: int, tolerance: Tolerance) -> Operator:
     view = side.view
     rounding = product_rounding(side.precision, float(view.norms.max()) ** 2)
-    seconds = view.matrix.pass_seconds(side.place.lanes, side.precision)
-    return Operator(side.normal, side.size, view.total, rounding, seconds, place=side.place)
+    plan = plan_for_side(view.matrix, side.axis, side.precision, count, tolerance)
+    return Operator(
+        side.normal, side.size, view.total, rounding, plan.product_seconds, block=plan.block, place=side.place
+    )
 
 
 def _solve_iteratively(iteration: Iteration, side: Side, count: int, tolerance: Tolerance, seed: Seed) -> Eigenpairs:
-    return iteration(_operator(side), count, tolerance, np.random.default_rng(seed))
+    return iteration(_operator(side, count, tolerance), count, tolerance, np.random.default_rng(seed))
 
 
 def solve_deflated(side: Side, count: int, tolerance: Tolerance, seed: Seed) -> Eigenpairs:
@@ -86,7 +68,7 @@ def solve_deflated(side: Side, count: int, tolerance: Tolerance, seed: Seed) -> 
     With the larger components projected out on both sides of MᵀM, rounding falls from eps·σ₁² to
     eps·σ₁·σ for the largest σ that remains: the accuracy of an SVD. Each round keeps what it resolved.
     """
-    rng, plain = np.random.default_rng(seed), _operator(side)
+    rng, plain = np.random.default_rng(seed), _operator(side, count, tolerance)
     values, residuals, locked = np.empty(0), np.empty(0), np.empty((side.size, 0))
     rounding, remaining = 0.0, plain.trace
 

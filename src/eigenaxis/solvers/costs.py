@@ -1,0 +1,55 @@
+"""Rough costs of finding eigenpairs. They steer the choice of a solver and of its block, never the answer."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from eigenaxis.matrices.matrix import Matrix
+from eigenaxis.matrices.places import HOST, Place
+from eigenaxis.runtime.arrays import DType
+from eigenaxis.solvers.eigenpairs import Tolerance
+from eigenaxis.solvers.krylov import basis_size, block_size, upkeep_seconds
+from eigenaxis.solvers.lapack import eigh_seconds
+
+
+class Plan(NamedTuple):
+    """A Krylov iteration: its whole cost, its block, and the cost of one product with that block."""
+
+    seconds: float
+    block: int
+    product_seconds: float
+
+
+def plan_krylov(size: int, count: int, tolerance: Tolerance, product: Callable[[int], float], place: Place) -> Plan:
+    """The quickest block, given the cost of a `product` with so many vectors."""
+
+    def plan(block: int) -> Plan:
+        basis, seconds = basis_size(count, block), product(block)
+        # For a spectrum that decays slowly into noise. A basis that would fill the space gives way to the identity.
+        steps = (7 + 8 * count / block) * (1 if tolerance.variance > 1e-6 else 1.4)
+        steps = steps if basis + block < size else 2 * max(steps, size / block)
+        upkeep = upkeep_seconds(size, basis, block, place) + eigh_seconds(basis, place=place) / 5
+        return Plan(steps * (seconds + upkeep), block, seconds)
+
+    widest = block_size(count, place)
+    return min(plan(widest // divisor) for divisor in (1, 2, 4))
+
+
+def plan_for_side(matrix: Matrix, axis: int, precision: DType, count: int, tolerance: Tolerance) -> Plan:
+    """For products with the data. Across the slabs, each takes two passes."""
+    size = matrix.shape[1 - axis]
+    if axis == matrix.axis:
+        return plan_krylov(size, count, tolerance, lambda block: matrix.pass_seconds(block, precision), matrix.place)
+    reading = matrix.pass_seconds(0, precision)
+    return plan_krylov(
+        size, count, tolerance, lambda block: 1.1 * matrix.pass_seconds(block, precision) + reading, HOST
+    )
+
+
+def plan_for_matrix(size: int, count: int, tolerance: Tolerance, place: Place) -> Plan:
+    """For a float64 matrix at hand."""
+    return plan_krylov(size, count, tolerance, lambda block: size**2 * (8 + block) * 5e-11 / place.speed, place)
+
+
+def top_seconds(size: int, count: int, tolerance: Tolerance, place: Place = HOST) -> float:
+    """For the leading pairs of a matrix at hand, by the quicker of LAPACK and Krylov."""
+    return min(eigh_seconds(size, count, place), plan_for_matrix(size, count, tolerance, place).seconds)

@@ -1,0 +1,18 @@
+"""The Krylov solver on diagonal operators, whose eigenvalues are known."""
+
+import numpy as np
+import pytest
+
+from eigenaxis.solvers.eigenpairs import Tolerance
+from eigenaxis.solvers.krylov import Operator, krylov
+
+
+@pytest.mark.parametrize("block", [4, 8])
+def test_a_cluster_with_more_members_than_the_block_is_found_whole(block):
+    for seed in range(80):
+        rng, members = np.random.default_rng(seed), block + 1
+        cluster = 100 * (1 + rng.random(members) * 10 ** rng.uniform(-6, -3))
+        values = np.sort(np.concatenate([cluster, 90 * 0.95 ** np.arange(4), rng.random(300) / 50]))[::-1]
+        operator = Operator(values[:, None].__mul__, len(values), block=block)
+        pairs = krylov(operator, members + 1, Tolerance(1e-4), rng)
+        np.testing.assert_allclose(pairs.values[: members + 1], values[: members + 1], rtol=1e-4)
