@@ -111,8 +111,7 @@ def test_errors_that_gaps_leave_in_the_seasonal_cycle_are_no_modes():
 def test_the_command_with_no_mode_above_the_noise(cli, tmp_path):
     red_noise(120, 0.8, 0)[1].to_netcdf(tmp_path / "noise.nc")
     assert "0 components" in cli("climate", tmp_path / "noise.nc", "-k", "auto", "-o", tmp_path / "out")
-    with pytest.raises(ea.InputError, match="Fit again"):
-        ea.load(tmp_path / "out/model.npz").significance()
+    assert ea.load(tmp_path / "out/model.npz").significance().n_significant == 0
 
 
 @pytest.mark.parametrize("mark", [-9999.0, -99.9, 1e15, 1e20])

@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import lfilter
 
 import eigenaxis as ea
-from eigenaxis.significance.serial import correlation_times
+from eigenaxis.significance.serial import correlation_times, probed_rows
 
 
 def red(rng, n, p, memory):
@@ -22,7 +22,7 @@ def record(rng, n, memory, noise_memory):
 def test_correlation_times_of_red_noise():
     fit = ea.pca(record(np.random.default_rng(0), 40_000, 0.8, 0.5), 2)
     products = np.outer(*[[1, 0.8, 0.8, 0.5]] * 2).ravel()[1:]
-    found = correlation_times(fit.model, fit.matrix, fit.scores).ravel()[1:]
+    found = correlation_times(*probed_rows(fit.matrix, fit.model.affine, fit.model.axes)).ravel()[1:]
     np.testing.assert_allclose(found, (1 + products) / (1 - products), rtol=0.12)
 
 

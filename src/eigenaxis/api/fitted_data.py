@@ -13,7 +13,7 @@ from eigenaxis.methods.residuals import residual_norms
 from eigenaxis.runtime.arrays import EPS, Array
 from eigenaxis.significance.evidence import stored_shares
 from eigenaxis.significance.row_noise import FIRST_AXES, row_levels, sample_rows, sampled_spans
-from eigenaxis.significance.serial import correlation_times
+from eigenaxis.significance.serial import correlation_times, probed_rows
 
 if TYPE_CHECKING:
     from eigenaxis.api.fit import Fit
@@ -46,7 +46,8 @@ def row_times(fit: "Fit") -> Array:
     """The `correlation_times` of the rows, measured once and kept."""
     if fit.row_times is None:
         matrix = fitted_matrix(fit, "Limits for rows in order of time")
-        fit.row_times = correlation_times(fit.model, matrix, fitted_scores(fit))
+        scores, residual = probed_rows(matrix, fit.model.map_for(matrix), fit.model.axes)
+        fit.row_times = correlation_times(scores, residual * bool(fit.model.residual_norm))
         matrix.release()
     return fit.row_times
 

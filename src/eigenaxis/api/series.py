@@ -1,89 +1,143 @@
-"""Counting the components above the noise, for fields whose rows follow one another in time."""
+"""What the fields whose rows follow one another in time share."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from eigenaxis.api.fitted_data import fitted_matrix
-from eigenaxis.errors import ConvergenceError
+from eigenaxis.api.fit import UNSAVED, Fit
+from eigenaxis.api.fitted_data import fitted_matrix, fitted_scores, row_noise, weighted_map
+from eigenaxis.api.functions import pca
+from eigenaxis.errors import ConvergenceError, InputError
+from eigenaxis.matrices.affine import Affine
+from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.matrices.view import View
 from eigenaxis.methods.counts import NOISE_METHODS
 from eigenaxis.model.decomposition import Spectrum
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.significance.evidence import Evidence
+from eigenaxis.significance.persistence import Artefact, Persistence, measure_persistence
+from eigenaxis.significance.persistent_verdict import assess_persistent, judge_persistent
+from eigenaxis.significance.serial import correlation_times, probed_rows
 
 if TYPE_CHECKING:
-    from eigenaxis.api.fit import Fit
-    from eigenaxis.significance.persistence import Artefact
     from eigenaxis.significance.result import Significance
 
-# Beyond this factor on the noise's edge, the formulas for a component's bias, which are for white noise, do not hold.
-NEARLY_WHITE = 1.2
+DEFAULT_MODES = 10
 ALPHA = 0.05
+FIRST_AXES = 24
 
 
-def less_fitted(spectrum: Spectrum, fitted: int) -> Spectrum:
-    """Of columns that each lost `fitted` terms, the mean included. Noise in fewer dimensions has larger eigenvalues."""
-    return replace(spectrum, effective_rows=spectrum.effective_rows - (fitted - 1))
+@dataclass(frozen=True)
+class Series:
+    """What a field knows of its rows, and the engine does not.
 
-
-def _bounded(spectrum: Spectrum, rank: int | None) -> Spectrum:
-    return spectrum if rank is None else replace(spectrum, rank=min(spectrum.rank, rank))
-
-
-def series_count(n_components: Any, fitted: int = 1, rank: int | None = None, artefact: "Artefact" = None) -> Any:
-    """`n_components` for the engine, with a test's name replaced by a rule that allows for persistence.
-
-    `rank` bounds the components that are not null, where the field knows better than the engine.
+    fitted:     the terms that each column has lost, the mean included. Noise in fewer dimensions is wider.
+    rank:       a bound on the components that are not null.
+    run_starts: the first row of each unbroken run.
     """
-    if not (isinstance(n_components, str) and n_components in NOISE_METHODS):
-        return n_components
-    from eigenaxis.significance.evidence import Evidence
-    from eigenaxis.significance.persistence import judge_series
 
-    def rule(spectrum: Spectrum, view: View, axes: Callable[[int], Array]) -> int | None:
-        evidence = Evidence.of_view(_bounded(less_fitted(spectrum, fitted), rank), view, axes)
-        verdict = judge_series(evidence, n_components, ALPHA, artefact)
+    fitted: int = 1
+    rank: int | None = None
+    run_starts: Sequence[int] = (0,)
+    artefact: Artefact = None
+
+    def corrected(self, spectrum: Spectrum) -> Spectrum:
+        rank = min(spectrum.rank, self.rank or spectrum.rank)
+        return replace(spectrum, effective_rows=spectrum.effective_rows - (self.fitted - 1), rank=rank)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SeriesFit(Fit):
+    """`persistence` is measured when first needed, in one pass, and is saved."""
+
+    serial: ClassVar[bool] = True
+    report_drivers: ClassVar[bool] = False
+
+    persistence: Persistence | None = None
+    series: Series = field(default=Series(), metadata=UNSAVED)
+
+    @classmethod
+    def extending(cls, fit: Fit, **fields: Any) -> Self:
+        return cls(**vars(fit) | fields)
+
+    def significance(self, method: str | None = None, alpha: float = ALPHA) -> "Significance":
+        """As for any fit, but against noise that persists as these rows do."""
+        asked = self.settings.get("n_components")
+        method = method or (asked if asked in NOISE_METHODS else "auto")
+        with np.errstate(all="ignore"):
+            persistence = self.persistence or self._measure_persistence()
+            found = assess_persistent(self._evidence(), persistence, self.total_variance, method, alpha)
+        # The rule that chose the components saw further than the fit does.
+        return replace(found, at_least=False) if (method, alpha) == (asked, ALPHA) else found
+
+    def _evidence(self) -> Evidence:
+        def data() -> tuple[Matrix, Affine]:
+            matrix = fitted_matrix(self, "Parallel analysis")
+            return matrix, weighted_map(self, matrix)
+
+        return Evidence.of_model(self.model, data, rows=partial(row_noise, self))
+
+    def _measure_persistence(self) -> Persistence:
+        model, purpose = self.model, "The test of significance"
+        matrix = self.matrix or fitted_matrix(self, purpose)
+        try:
+            scores, residual = probed_rows(matrix, model.map_for(matrix), model.axes)
+        finally:
+            matrix.release()
+        # Scores that come out as they did spare the pass that makes sure of the data.
+        if not np.linalg.norm(scores / model.gain - fitted_scores(self)) <= 1e-4 * model.total_norm:
+            fitted_matrix(self, purpose)
+        self.row_times = correlation_times(scores, residual * bool(model.residual_norm))
+        if self.persistence is None:
+            starts, artefact = self.series.run_starts, self.series.artefact
+            self.persistence = measure_persistence(self._evidence(), model.axes, scores, residual, starts, artefact)
+        return self.persistence
+
+    def _measure_rows(self) -> None:
+        if self.persistence is None or self.row_times is None:
+            with suppress(InputError), np.errstate(all="ignore"):
+                self._measure_persistence()
+        super()._measure_rows()
+
+    def __repr__(self) -> str:
+        return "\n".join([super().__repr__(), *self.report_findings()])
+
+
+def series_pca(matrix: Any, n_components: Any, series: Series, **options: Any) -> SeriesFit:
+    """`pca`, where the name of a test stands for a count that allows for persistence."""
+    persistence = None
+
+    def rule(spectrum: Spectrum, view: View, axes_of: Callable[[int], Array]) -> int | None:
+        """Reads the data once, and again only if the test goes past its first components."""
+        nonlocal persistence
+        wanted, spectrum = FIRST_AXES, series.corrected(spectrum)
+        while True:
+            axes = axes_of(wanted)[:, : len(spectrum.shares)]
+            evidence = Evidence.of_view(spectrum, view, partial(_first_columns, axes))
+            scores, residual = probed_rows(view.matrix, view.affine, axes)
+            persistence = measure_persistence(evidence, axes, scores, residual, series.run_starts, series.artefact)
+            verdict = judge_persistent(evidence, persistence, n_components, ALPHA)
+            if verdict.settled or axes.shape[1] < wanted:
+                break
+            wanted *= 4
         if not spectrum.exact and (spectrum.shares[verdict.count :][:1] < 10 * evidence.floor).any():
             raise ConvergenceError("The noise is below the rounding of this solver.")
         return verdict.count if verdict.settled or len(spectrum.shares) >= spectrum.rank else None
 
-    return rule
-
-
-def series_significance(
-    fit: "Fit", method: str | None, alpha: float, rank: int | None = None, artefact: "Artefact" = None
-) -> "Significance":
-    """The count, the thresholds, the p-values and the bulk, all for noise as persistent as the fit's."""
-    from eigenaxis.api.above_noise import row_noise
-    from eigenaxis.significance import marchenko_pastur_law
-    from eigenaxis.significance.evidence import Evidence
-    from eigenaxis.significance.patterson import TracyWidomTable
-    from eigenaxis.significance.persistence import judge_series
-    from eigenaxis.significance.result import assess
-
-    matrix, asked = fitted_matrix(fit, "The test of significance"), fit.settings.get("n_components")
-    method = method or (asked if asked in NOISE_METHODS else "auto")
-    evidence = Evidence.of_model(fit.model, lambda: (matrix, fit.model.map_for(matrix)), rows=partial(row_noise, fit))
-    evidence = replace(evidence, spectrum=_bounded(evidence.spectrum, rank))
-    with np.errstate(all="ignore"):
-        verdict = judge_series(evidence, method, alpha, artefact)
-        white = assess(evidence, fit.total_variance, method, alpha, verdict)
-    count = len(white.variance)
-    statistic, columns = (np.append(part, [np.nan] * count)[:count] for part in (verdict.statistic, verdict.columns))
-    widening = float(np.append(1.0, verdict.widening[: verdict.count + 1])[-1])
-    ratio = float((np.sqrt(widening) * (1 + np.sqrt(white.ratio)) - 1) ** 2)
-    (low, high), top = marchenko_pastur_law.edges(ratio), white.bulk_edges[1] * widening
-    known = white.significant & (widening < NEARLY_WHITE)
-    return replace(
-        white,
-        # The rule that chose the components saw further than the fit does.
-        at_least=not (verdict.settled or (method, alpha) == (asked, ALPHA)),
-        tracy_widom=TracyWidomTable(statistic, np.zeros(count), columns),
-        bulk_edges=(float(top * low / high), top),
-        ratio=ratio,
-        debiased_variance=np.where(known, white.debiased_variance, np.nan),
-        alignment=np.where(known, white.alignment, np.nan),
+    tested = isinstance(n_components, str) and n_components in NOISE_METHODS
+    fit = pca(matrix, rule if tested else n_components, **options)
+    return SeriesFit.extending(
+        fit,
+        model=replace(fit.model, spectrum=series.corrected(fit.model.spectrum)),
+        settings=fit.settings | ({"n_components": n_components} if tested else {}),
+        persistence=persistence,
+        series=series,
     )
+
+
+def _first_columns(axes: Array, count: int) -> Array:
+    return axes[:, :count]

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.api.fit import Fit
-from eigenaxis.api.functions import pca
-from eigenaxis.api.series import less_fitted, series_count
+from eigenaxis.api.series import DEFAULT_MODES, Series, series_pca
 from eigenaxis.climate.anchor import anchor_columns, anchored_signs
 from eigenaxis.climate.areas import cell_areas
 from eigenaxis.climate.cf import field_names
@@ -30,8 +29,6 @@ from eigenaxis.matrices.inputs import Size
 from eigenaxis.methods.interpretation import ratio
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import available_memory, parse_size
-
-DEFAULT_MODES = 10
 
 
 def eof(
@@ -97,9 +94,11 @@ def eof(
         room = Room(parse_size(memory), scheduler is not None, len(variables))
         prepared = prepare(sample(variables, period, months), extents, recipe, room)
     anchor = None if positive is None else anchor_columns(prepared.fields[0], positive)
-    fit = pca(
+    (steps, cells), fitted = prepared.matrix.shape, prepared.design.size
+    fit = series_pca(
         prepared.matrix,
-        _count(n_components, prepared),
+        max(1, min(DEFAULT_MODES, cells, steps - fitted)) if n_components is None else n_components,
+        Series(fitted, artefact=prepared.matrix.parts[0].terms.mostly_explain),
         scale=scale,
         column_weights=prepared.weights,
         missing="impute" if prepared.gaps else "error",
@@ -108,7 +107,6 @@ def eof(
         **solving,
     )
     settings = {
-        "n_components": n_components if isinstance(n_components, str) else fit.settings["n_components"],
         "variable": [field.name for field in prepared.fields],
         "time": time,
         "level": None if level is None else str(level),
@@ -158,13 +156,6 @@ def _narrow(
     return narrowed
 
 
-def _count(n_components: Any, prepared: Prepared) -> Any:
-    steps, cells = prepared.matrix.shape
-    if n_components is None:
-        return max(1, min(DEFAULT_MODES, cells, steps - prepared.design.size))
-    return series_count(n_components, prepared.design.size, artefact=prepared.matrix.parts[0].terms.mostly_explain)
-
-
 def _interpret(fit: Fit, prepared: Prepared, anchor: Array | None, season: Season | None) -> EofFit:
     model, scores, times = fit.model, np.asarray(fit.score_array), prepared.times
     regression = _regression(fit, scores)
@@ -177,7 +168,7 @@ def _interpret(fit: Fit, prepared: Prepared, anchor: Array | None, season: Seaso
     )
     return EofFit.extending(
         fit,
-        model=replace(model, axes=model.axes * signs, spectrum=less_fitted(model.spectrum, prepared.design.size)),
+        model=replace(model, axes=model.axes * signs),
         score_array=scores,
         row_labels=times.labels,
         changes=prepared.changes + fit.changes,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from eigenaxis.api.fit import BY_ROW, Fit
-from eigenaxis.api.series import series_significance
+from eigenaxis.api.series import SeriesFit
 from eigenaxis.climate import writing
 from eigenaxis.climate.anchor import anchored_signs
 from eigenaxis.climate.climatology import Design
@@ -29,11 +29,10 @@ from eigenaxis.runtime.files import PathLike
 if TYPE_CHECKING:
     from eigenaxis.climate.figures import ClimatePlots
     from eigenaxis.report.page import Section
-    from eigenaxis.significance.result import Significance
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class EofFit(Fit):
+class EofFit(SeriesFit):
     """EOFs. `scores` and `loadings` are plain arrays over the steps and the analysed cells; maps are xarray objects.
 
     step:             the usual days between the fitted steps, or None if they had no dates.
@@ -49,11 +48,8 @@ class EofFit(Fit):
     kind: ClassVar[str] = "climate"
     row_noun: ClassVar[str] = "step"
     column_noun: ClassVar[str] = "cell"
-    # The test of significance takes a pass, so summaries give North's rule instead.
-    noise_method: ClassVar[str | None] = None
     report_title: ClassVar[str] = "Empirical orthogonal functions"
     report_figures: ClassVar[tuple[str, ...]] = ()
-    report_drivers: ClassVar[bool] = False
 
     fields: tuple[Field, ...]
     design: Design
@@ -115,11 +111,6 @@ class EofFit(Fit):
     def weights(self) -> Any:
         """`column_weights` on the grid."""
         return weight_map(self)
-
-    def significance(self, method: str | None = None, alpha: float = 0.05) -> "Significance":
-        """As for any fit, but against noise that persists as these steps do. It reads them again."""
-        artefact = None if self.times is None else self.design.terms(self.times).mostly_explain
-        return series_significance(self, method, alpha, artefact=artefact)
 
     def north(self, *, effective: bool = True) -> North:
         """Sampling errors of the variances. Without `effective` every step counts as independent, as in other tools."""
@@ -208,7 +199,7 @@ class EofFit(Fit):
         return {} if self.times is None else self.times.colors
 
     def report_findings(self) -> list[str]:
-        return [*self.preparation, str(self.north())]
+        return [*self.preparation, str(self.north()), *([] if self.rotated is None else [f"{self.rotated!r}."])]
 
     def report_methods(self) -> list[str]:
         return [*self.preparation, "North's errors allow for each index's correlation from one step to the next."]
@@ -217,7 +208,3 @@ class EofFit(Fit):
         from eigenaxis.climate.sections import fit_sections
 
         return fit_sections(self)
-
-    def __repr__(self) -> str:
-        rotated = [] if self.rotated is None else [repr(self.rotated)]
-        return "\n".join([super().__repr__(), *self.preparation, str(self.north()), *rotated])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.api.fit import Fit
+from eigenaxis.api.series import DEFAULT_MODES
 from eigenaxis.dynamics.cartesian import DynamicsFit
 from eigenaxis.dynamics.choice import Choice, choose_atoms, choose_torsions
 from eigenaxis.dynamics.dihedral import DihedralFit
@@ -23,8 +24,6 @@ from eigenaxis.matrices.inputs import Size
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import parse_size
-
-DEFAULT_MODES = 10
 
 
 def pca(

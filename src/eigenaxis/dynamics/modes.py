@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.api import functions
 from eigenaxis.api.fit import Fit
-from eigenaxis.api.series import series_count
+from eigenaxis.api.series import Series, series_pca
 from eigenaxis.dynamics.frames import Frames
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.matrix import Matrix
@@ -43,9 +42,10 @@ def real_modes(frames: Frames, matrix: Matrix, wanted: Any, weights: Array | Non
     most = most_modes(frames)
     if isinstance(wanted, Integral) and not isinstance(wanted, bool):
         wanted = min(int(wanted), most)
-    fit = functions.pca(matrix, series_count(wanted, rank=most), column_weights=weights, **options)
+    series = Series(rank=most, run_starts=frames.starts[:-1].tolist())
+    fit = series_pca(matrix, wanted, series, column_weights=weights, **options)
     real = min(_real_count(frames, fit.variance, weights), most)
-    return fit if real == fit.n_components else functions.pca(matrix, real, column_weights=weights, **options)
+    return fit if real == fit.n_components else series_pca(matrix, real, series, column_weights=weights, **options)
 
 
 def real_axes(frames: Frames, matrix: Matrix, count: int | None, weights: Array | None) -> tuple[Array, Array]:

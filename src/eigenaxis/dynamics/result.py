@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from eigenaxis.api.fit import BY_ROW, UNSAVED, Fit
-from eigenaxis.api.series import series_significance
+from eigenaxis.api.fit import BY_ROW, UNSAVED
+from eigenaxis.api.series import SeriesFit
 from eigenaxis.dynamics import measures, thermodynamics
 from eigenaxis.dynamics.comparison import RunComparison, compare_runs
 from eigenaxis.dynamics.features import Features
@@ -27,7 +27,6 @@ from eigenaxis.runtime.memory import parse_size
 if TYPE_CHECKING:
     from eigenaxis.dynamics.plots import TrajectoryPlots
     from eigenaxis.report.page import Section
-    from eigenaxis.significance.result import Significance
 
 # The summary compares runs unasked only while that takes seconds: few runs, each with a short side no longer than this.
 MOST_COMPARED_RUNS = 10
@@ -36,13 +35,11 @@ DIFFUSIVE = 0.5
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class TrajectoryFit(Fit):
+class TrajectoryFit(SeriesFit):
     """cosine_content: for each mode; near 1, its projection looks like diffusion, and the run is too short for it."""
 
     row_noun: ClassVar[str] = "frame"
-    noise_method: ClassVar[str | None] = None  # The test of significance takes a pass, so summaries leave it out.
     report_title: ClassVar[str] = "Essential dynamics"
-    report_drivers: ClassVar[bool] = False
     report_figures: ClassVar[tuple[str, ...]] = ("scree", "scores")
 
     selection: Selection
@@ -118,10 +115,6 @@ class TrajectoryFit(Fit):
     def transform(self, Y: Any, whiten: bool = False, *, missing: str | None = None, memory: Size = None) -> Any:
         """The scores of `project`, as an array."""
         return super().transform(self.matrix_of(Y, memory), whiten, missing=missing, memory=memory)
-
-    def significance(self, method: str | None = None, alpha: float = 0.05) -> "Significance":
-        """As for any fit, but against noise that persists as these frames do. It reads them again."""
-        return series_significance(self, method, alpha, self.features.freedom)
 
     def mode_positions(self, modes: Any) -> Array:
         """Positions from 0 for one mode's number, or a list of them, counted from 1. None means all."""
@@ -264,6 +257,3 @@ class TrajectoryFit(Fit):
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"frames": None, "rows": None}
-
-    def __repr__(self) -> str:
-        return "\n".join([super().__repr__(), *self.report_findings()])

@@ -1,31 +1,18 @@
-"""Tests of significance for rows in order of time, whose noise persists from one row to the next.
+"""How the noise of rows in order of time persists from one row to the next.
 
 In the cosine basis such noise has independent rows of unequal variance: its power spectrum. That raises its largest
-eigenvalue by a factor which `noise_edge` gives, and each threshold for independent rows is raised alike.
-
-Neighbouring cells and atoms also share their noise, which makes a smooth slope of eigenvalues and no floor. So the last
-component that counts must also stand clear of the slope behind it, after Onatski (2010).
+eigenvalue by a factor which `noise_edge` gives.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
 
 import numpy as np
 
-from eigenaxis.matrices.affine import COLUMNS
-from eigenaxis.matrices.block import Block
-from eigenaxis.matrices.placed import Placed
-from eigenaxis.model.decomposition import Spectrum
-from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.arrays import Array, spans_of
 from eigenaxis.significance.edges import noise_edge
-from eigenaxis.significance.evidence import Evidence, Verdict
-from eigenaxis.significance.independence import LATER_MARGIN, LOOK_AHEAD
-from eigenaxis.significance.tracy_widom_law import critical_value
-from eigenaxis.significance.verdicts import judge
+from eigenaxis.significance.evidence import Evidence
 
-FIRST_AXES = 24
-# The eigenvalues that give the slope, and how far past the count a step in it is looked for.
-FOLLOWERS, REACH = 5, 40
 BANDS, RELAXATIONS, FITTING_STEPS = 96, 14, 150
 
 Artefact = Callable[[Array], bool] | None
@@ -33,128 +20,119 @@ Artefact = Callable[[Array], bool] | None
 
 
 @dataclass(frozen=True)
-class SerialVerdict(Verdict):
-    """For each tested component: the factor on its threshold, its TW₁ statistic, and the noise's effective columns."""
+class Persistence:
+    """All that a test needs of the data, for each leading component and the one after them.
 
-    widening: Array
-    statistic: Array
+    edges:       the centre and the TW₁ scale of the top eigenvalue of noise like what the earlier components leave.
+    white_edges: the same, were that noise white.
+    columns:     its effective number of columns, and `rows` that of its rows.
+    jitter:      the variance of the component's steps from row to row, less what earlier ones explain. Else NaN.
+    artefact:    marks the components that the preparation made, or may have.
+    """
+
+    edges: Array
+    white_edges: Array
     columns: Array
+    rows: Array
+    jitter: Array
+    artefact: Array
+
+    def __post_init__(self) -> None:
+        if [getattr(self, item.name).shape for item in fields(self)] != 2 * [(len(self), 2)] + 4 * [(len(self),)]:
+            raise ValueError("the measures of persistence differ in length")
+
+    def __len__(self) -> int:
+        return len(self.columns)
 
 
-def judge_series(evidence: Evidence, method: str, alpha: float, artefact: Artefact) -> SerialVerdict:
-    """Reads the data once, and again only if the test goes past its first components."""
-    wanted = FIRST_AXES
-    while True:
-        axes = evidence.axes(wanted)[:, : len(evidence.spectrum.shares)]
-        verdict = _judge(evidence, axes, method, alpha, artefact)
-        if verdict.settled or axes.shape[1] < wanted:
-            return verdict
-        wanted *= 4
-
-
-def _judge(evidence: Evidence, axes: Array, method: str, alpha: float, artefact: Artefact) -> SerialVerdict:
-    from scipy.fft import idct
-
-    plain = judge(replace(evidence, axes=lambda count: axes[:, :count]), method, alpha)
-    critical, shares = critical_value(alpha), np.append(evidence.spectrum.shares, evidence.spectrum.following)
-    steps = _clear_of_slope(evidence.spectrum, min(evidence.spectrum.rank, evidence.free_rows))
-    tested = min(len(plain.thresholds), plain.count + 1, axes.shape[1] + 1, len(steps))
-    power, waves = _power_spectra(evidence, axes[:, :tested])
-    if artefact is not None:
-        steps[: len(waves)][[artefact(idct(np.append(0, wave), norm="ortho")) for wave in waves]] = np.inf
-    left, free, count, above, found = evidence.columns, np.ones(len(power)), 0, 0, []
-    for index in range(tested):
+def measure_persistence(
+    evidence: Evidence, axes: Array, scores: Array, residual: Array, run_starts: Sequence[int], artefact: Artefact
+) -> Persistence:
+    """From the leading `axes`, their `scores`, and some series that stand for all that these leave."""
+    count, spectrum = axes.shape[1], evidence.spectrum
+    # Runs of a few rows have no course in time.
+    bands = _Bands(run_starts if 4 * len(run_starts) <= len(scores) else [0], len(scores))
+    own, rest = bands.power(scores), bands.power(residual).sum(axis=0)
+    own, rest = _shares(own), _shares(rest) * max(spectrum.rest + spectrum.shares[count:].sum(), 0)
+    power = np.vstack([rest, (own * spectrum.shares[:count, None])[::-1]]).cumsum(axis=0)[::-1]
+    free = np.maximum(np.vstack([bands.sizes, -own]).cumsum(axis=0), 1e-9)
+    left, columns = evidence.columns, []
+    for index in range(count + 1):
         if index:
-            taken = waves[index - 1] ** 2
-            left = np.maximum(left - shares[index - 1] * np.square(axes[:, index - 1], dtype=np.float64), 0)
-            power, free = np.maximum(power - taken, 0), np.maximum(free - taken / taken.sum(), 1e-9)
-        columns = left.sum() ** 2 / (left @ left) if left.any() else 1.0
-        widening, scale = _widening(power, free, columns, critical)
-        threshold = plain.thresholds[index] * widening
-        statistic = critical + (shares[index] / max(threshold, steps[index]) - 1) / scale
-        # Slow components look like noise to the test of those before them, so it goes on past a failure.
-        threshold *= 1 + LATER_MARGIN * scale * (index > above)
-        if index < plain.count and shares[index] > threshold:
-            above = index + 1
-            cleared = artefact is None or index < len(waves)
-            count = above if cleared and shares[index] > steps[index] else count
-        found.append((max(threshold, steps[index]), widening, statistic, columns))
-        if index >= min(above + LOOK_AHEAD, count + REACH):
-            return SerialVerdict(count, True, *np.transpose(found))
-    return SerialVerdict(count, tested + plain.settled > plain.count, *np.reshape(found, (-1, 4)).T)
+            left = np.maximum(left - spectrum.shares[index - 1] * np.square(axes[:, index - 1], dtype=np.float64), 0)
+        columns.append(left.sum() ** 2 / (left @ left) if left.any() else 1.0)
+    table = np.array(list(map(_noise, _red_noise(power, free, bands.angles), free, columns)))
+    made = [artefact is not None and artefact(series) for series in scores.T] + [artefact is not None]
+    jitter = _jitter(np.delete(np.diff(scores, axis=0), bands.starts[1:] - 1, axis=0))
+    return Persistence(table[:, :2], table[:, 2:4], np.array(columns), table[:, 4], jitter, np.array(made))
 
 
-def _clear_of_slope(spectrum: Spectrum, rank: int) -> Array:
-    """What each eigenvalue must pass to stand apart from those after it, as far as enough of these are known.
+class _Bands:
+    """Band 0 holds the means of the runs. The others hold the runs' cosines, from the slowest on.
 
-    At the edge of any noise, eigenvalues fall along a line in (their number)^⅔. A step is twice its slope.
+    `angles` are their radians a row, and `sizes` their dimensions.
     """
-    shares, followers = spectrum.shares, min(FOLLOWERS, max(rank // 2, 2))
-    if rank == spectrum.n_columns <= 2 * FOLLOWERS:
-        return np.zeros(len(shares))  # So few columns have no slope.
-    steps = np.full(len(shares) if len(shares) >= rank else max(len(shares) - followers, 0), np.inf)
-    for index in range(min(len(shares), rank) - followers):
-        places = np.arange(index + 1, index + 1 + followers)
-        x = places ** (2 / 3) - np.mean(places ** (2 / 3))
-        steps[index] = shares[index + 1] - 2 * (x @ shares[places]) / (x @ x)
-        if index >= FOLLOWERS and shares[places[-1]] > 0:
-            # A very smooth field's tail falls by ratios, which a line understates.
-            ratio = (shares[index + 1] / shares[places[-1]]) ** (1 / (followers - 1))
-            steps[index] = max(steps[index], shares[index + 1] * ratio**4)
-    return steps
+
+    def __init__(self, run_starts: Sequence[int], rows: int) -> None:
+        self.starts = np.asarray(run_starts)
+        lengths = np.diff(self.starts, append=rows)
+        angles = np.concatenate([np.pi * np.arange(length) / length for length in lengths])
+        self.order = np.argsort(angles, kind="stable")
+        cosines = len(lengths) - 1 + np.unique(np.geomspace(1, rows - len(lengths), BANDS).astype(int))
+        self.firsts = np.append(0, cosines)
+        self.sizes = np.diff(self.firsts, append=rows).astype(np.float64)
+        self.angles = np.add.reduceat(angles[self.order], self.firsts) / self.sizes
+        # Runs that diffuse from one structure part as a quarter of a wave does, at half the slowest cosine's angle.
+        # A little less allows for the error of predicting so far. Centring takes one of their means.
+        self.angles[0], self.sizes[0] = self.angles[1] / 2.3, len(lengths) - 1
+
+    def power(self, series: Array) -> Array:
+        """Each column's sum of squares in each band, shape (columns, bands)."""
+        found = np.empty((series.shape[1], len(self.sizes)))
+        for span in spans_of(series.shape[1], max(1, 2**19 // len(series))):
+            runs = np.split(series[:, span].T.astype(np.float64), self.starts[1:], axis=1)
+            found[span] = np.add.reduceat(np.hstack(list(map(_cosine_power, runs)))[:, self.order], self.firsts, axis=1)
+        return found
 
 
-def _power_spectra(evidence: Evidence, axes: Array) -> tuple[Array, Array]:
-    """At each frequency but zero: the sum of squares of all columns, and the amplitude of each component's scores."""
-    from scipy.fft import dct
-
-    assert evidence.data is not None
-    matrix, affine = evidence.data()
-    shape = (1 + axes.shape[1], matrix.shape[0])
-
-    def sums(block: Block, span: slice) -> Array:
-        total = np.zeros(shape)
-        for lines, tile in block.tiles(affine.cut(COLUMNS, span)):
-            waves = dct(tile.astype(np.float64), norm="ortho", overwrite_x=True)
-            total[0] += np.einsum("ij,ij->j", waves, waves)
-            total[1:] += axes[span][lines].T @ waves
-        return total
-
-    total = Placed(matrix).reduce(COLUMNS, sums, "Persistence", 16 * shape[0] * shape[1])[:, 1:]
-    return total[0], total[1:]
+def _cosine_power(lines: Array) -> Array:
+    """The squares of each line's orthonormal cosine transform. A mirrored series has only cosines."""
+    power = np.abs(np.fft.rfft(np.hstack([lines, lines[:, ::-1]]))[:, :-1]) ** 2 / (2 * lines.shape[1])
+    power[:, 0] /= 2
+    return power
 
 
-def _widening(power: Array, free: Array, columns: float, critical: float) -> tuple[float, float]:
-    """The critical eigenvalue of noise with this power over that of white noise, and its TW₁ scale relative to it.
-
-    `free` is the share of each frequency that the earlier components left.
-    """
-    starts = np.unique(np.geomspace(1, len(power), BANDS).astype(int)) - 1
-    angles = np.pi * (starts + (np.diff(starts, append=len(power)) + 1) / 2) / (len(power) + 1)
-    power, free = np.add.reduceat(power, starts), np.add.reduceat(free, starts)
-    red = _relaxations(power / power.sum(), free, angles) if power.any() else free / free.sum()
-    # What is left of several frequencies makes up whole dimensions, the slowest first.
-    dimensions = max(free.sum(), 1.0)
-    edges = np.append(0, np.unique(np.geomspace(1, dimensions, BANDS).round()))
-    sizes = np.diff(edges)
-    levels = np.diff(np.interp(edges, np.append(0, free.cumsum()), np.append(0, red.cumsum()))) / sizes
-    persistent, white = (
-        noise_edge(levels, columns, sizes),
-        noise_edge(np.full(len(sizes), 1 / edges[-1]), columns, sizes),
-    )
-    edge = persistent[0] + critical * persistent[1]
-    return max(edge / (white[0] + critical * white[1]), 1.0), persistent[1] / edge
+def _shares(values: Array) -> Array:
+    return values / np.maximum(values.sum(axis=-1, keepdims=True), 1e-300)
 
 
-def _relaxations(power: Array, free: Array, angles: Array) -> Array:
-    """The closest sum of the spectra of red noises, from free diffusion to white noise.
+def _red_noise(power: Array, free: Array, angles: Array) -> Array:
+    """For each line of `power`, the closest sum of the spectra of red noises, from free diffusion to white noise.
 
     None has a peak, so an oscillation or a trend cannot pass for noise by being concentrated at one frequency.
+    The runs' means are predicted and not fitted, so neither can runs that lie apart.
+    `free` holds the dimensions that the earlier components left of each band. The result is in shares of the power.
     """
-    rates = np.append(0, np.geomspace(angles[0], 4, RELAXATIONS))[:, None]
-    shapes = np.vstack([free / (rates**2 + 4 * np.sin(angles / 2) ** 2), free])
-    shapes /= shapes.sum(axis=1, keepdims=True)
-    parts = np.ones(len(shapes))
+    rates = np.append(0, np.geomspace(angles[1], 4, RELAXATIONS))[:, None]
+    shapes = free[:, None] * np.vstack([1 / (rates**2 + 4 * np.sin(angles / 2) ** 2), np.ones(len(angles))])
+    shapes /= shapes[..., 1:].sum(axis=-1, keepdims=True)
+    within, seen = shapes[..., 1:], _shares(power + 1e-100 * free)[:, 1:]
+    parts = np.ones(shapes.shape[:2])
     for _ in range(FITTING_STEPS):  # Richardson-Lucy steps keep every part positive, and the sum as it is.
-        parts *= shapes @ (power / (parts @ shapes))
-    return parts @ shapes
+        parts *= np.matvec(within, seen / np.vecmat(parts, within))
+    return np.vecmat(parts, shapes)
+
+
+def _noise(red: Array, free: Array, columns: float) -> tuple[float, ...]:
+    """The edge of noise with this power in each band, the edge of white noise, and the effective rows."""
+    # What is left of several frequencies makes up whole dimensions, the slowest first.
+    bounds = np.append(0, np.unique(np.geomspace(1, max(free.sum(), 1.0), BANDS).round()))
+    sizes = np.diff(bounds)
+    levels = np.diff(np.interp(bounds, np.append(0, free.cumsum()), np.append(0, red.cumsum()))) / sizes
+    white, rows = np.full(len(sizes), 1 / bounds[-1]), (sizes @ levels) ** 2 / (sizes @ levels**2)
+    return *noise_edge(levels, columns, sizes), *noise_edge(white, columns, sizes), rows
+
+
+def _jitter(steps: Array) -> Array:
+    squares = np.linalg.qr(steps.astype(np.float64), "r").diagonal() ** 2
+    return np.append(_shares(squares), np.full(steps.shape[1] + 1 - len(squares), np.nan))

@@ -4,24 +4,30 @@ import math
 
 import numpy as np
 
-from eigenaxis.matrices.affine import ROWS
+from eigenaxis.matrices.affine import ROWS, Affine
 from eigenaxis.matrices.matrix import Matrix
-from eigenaxis.model.decomposition import Decomposition
 from eigenaxis.runtime.arrays import Array, spans_of
 
-# Random directions that stand for all that the components leave.
-PROBES = 16
+# Random sums of the columns stand for all that the components leave. Long series need fewer.
+FEWEST_PROBES, MOST_PROBES, PROBED_VALUES = 8, 64, 2**22
 
 
-def correlation_times(model: Decomposition, matrix: Matrix, scores: Array) -> Array:
+def probed_rows(matrix: Matrix, affine: Affine, axes: Array) -> tuple[Array, Array]:
+    """In one pass: the scores on `axes`, and some series that persist as the residual does."""
+    (rows, columns), fitted = matrix.shape, axes.shape[1]
+    count = int(np.clip(PROBED_VALUES // rows, FEWEST_PROBES, MOST_PROBES))
+    probes = np.eye(columns) if columns <= count else np.random.default_rng(0).integers(2, size=(columns, count)) - 0.5
+    thin = np.hstack([axes, probes - axes @ (axes.T @ probes)], dtype=affine.precision)
+    product = matrix.times(ROWS, affine, thin, "Persistence")
+    return product[:, :fitted], product[:, fitted:]
+
+
+def correlation_times(scores: Array, residual: Array) -> Array:
     """Σ ρᵢ(h)·ρⱼ(h) over all lags h, for a constant, each component and the residual: shape (k + 2, k + 2).
 
     By Bartlett's formula, so many rows count as one in the covariance of two series. For independent rows it is 1.
     """
-    probes = np.random.default_rng(0).standard_normal((model.n_columns, PROBES))
-    probes -= model.axes @ (model.axes.T @ probes)
-    residual = _autocovariances(matrix.times(ROWS, model.map_for(matrix), probes, "Persistence")).sum(axis=1)
-    lagged = _autocorrelations(np.column_stack([_autocovariances(scores), residual * bool(model.residual_norm)]))
+    lagged = _autocorrelations(np.column_stack([_autocovariances(scores), _autocovariances(residual).sum(axis=1)]))
     lagged = np.column_stack([np.ones(len(lagged)), lagged])
     return 2 * lagged.T @ lagged - 1
 
