@@ -85,6 +85,8 @@ def test_tenx_files_of_both_versions(tmp_path):
         assert_default_recipe(ea.cells.pca(source, 4), X)
     for source in (write_market(tmp_path / "v3", X, antibodies=3), write_tenx(tmp_path / "v3.h5", X, antibodies=3)):
         assert_default_recipe(ea.cells.pca(source, 4), X[:, :-3])
+    with pytest.raises(ea.InputError, match="which genes are of 'mm10'"):
+        ea.cells.pca(geo, genome="mm10")
     both = write_tenx(tmp_path / "both.h5", X, ["hg19", "mm10"])
     assert_default_recipe(ea.cells.pca(both, 4, genome="mm10"), X)
     with pytest.raises(ea.InputError, match="one of: hg19, mm10"):

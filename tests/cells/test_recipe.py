@@ -120,14 +120,29 @@ def test_a_gene_list_is_normalised_by_all_genes(tmp_path, text):
         assert_pca_of(ea.cells.pca(annotated(X), genes=genes), scaled(logged(X)[:, [3, 9, 20]]))
 
 
-@pytest.mark.parametrize("base", [None, 2])
-def test_logged_values_are_not_normalised_again(base):
+@pytest.mark.parametrize(("base", "recorded"), [(None, None), (2, 2), (2, None), (10, None)])
+def test_logged_values_are_not_normalised_again(base, recorded):
     values = logged(X, 5000) / np.log(base or np.e)
-    fit = ea.cells.pca(annotated(values, uns={"log1p": {"base": base}}), 5, n_top_genes=30, scale=False)
+    fit = ea.cells.pca(annotated(values, uns={"log1p": {"base": recorded}}), 5, n_top_genes=30, scale=False)
     assert list(fit.genes) == list(ea.cells.pca(annotated(X), 5, n_top_genes=30, target_sum=5000).genes)
     assert_pca_of(fit, values[:, chosen(fit)])
     assert "not normalised again" in repr(fit)
     np.testing.assert_allclose(fit.transform(annotated(X)), fit.scores, atol=1e-3)
+
+
+def test_small_counts_with_a_few_fractions_are_not_taken_for_logarithms():
+    shared = np.minimum(X, 12) * np.where(np.random.default_rng(0).random(X.shape) < 0.1, 0.5, 1)
+    assert_default_recipe(ea.cells.pca(annotated(shared), 5), shared)
+    assert_pca_of(ea.cells.pca(annotated(np.log2(1 + X // 4)), 5), scaled(np.log2(1 + X // 4)[:, (X // 4).any(axis=0)]))
+
+
+@pytest.mark.parametrize("memory", [None, "400kB"])
+@pytest.mark.parametrize("options", [{}, {"max_value": None}, {"scale": False}])
+def test_genes_whose_mean_dwarfs_their_spread(memory, options):
+    deep = counts(3000, 100)
+    deep[:, :5] = np.random.default_rng(0).poisson(10**5, (3000, 5))
+    fit = ea.cells.pca(sparse.csr_array(deep), 8, memory=memory, n_top_genes=None, **options)
+    assert_pca_of(fit, logged(deep) if "scale" in options else scaled(logged(deep), np.inf if options else 10))
 
 
 @pytest.mark.parametrize("total", [1, 1e4])

@@ -121,7 +121,7 @@ def _write_counts(file: Any, dataset: Dataset, kept: Array) -> None:
     counts = dataset.counts
 
     def read(span: slice) -> Any:
-        return counts.read(span).keep_cells(kept[span]).to_scipy(counts.shape[1])
+        return counts.read(span).to_scipy(counts.shape[1])[kept[span]]
 
     spans = counts.spans()
     _write_sparse(file, "X", track(ordered_map(read, spans), "Writing h5ad", len(spans)))

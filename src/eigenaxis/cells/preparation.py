@@ -60,8 +60,7 @@ def prepare_dataset(dataset: Dataset, recipe: Recipe, genes: Any, resources: Res
     if not selection.chosen.any():
         raise InputError(f"No gene of {dataset.place} is left that varies between cells. Check the input and filters.")
     steps = steps_for(dataset, found, slots_of(selection.chosen), int(selection.chosen.sum()), target)
-    bound = int(np.ptp(dataset.counts.ends))
-    matrix, scaling = prepare(dataset.counts, steps, bound, recipe.scale, recipe.max_value, resources)
+    matrix, scaling = prepare(dataset.counts, steps, recipe.scale, recipe.max_value, resources)
     return Prepared(dataset, found, selection, target, scaling, matrix)
 
 

@@ -4,7 +4,6 @@ Scaling maps all the zeros of a gene to one constant, clipped or not, and PCA ce
 clip(x, low, high) − low, and the engine divides by the standard deviations and centres implicitly.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -19,13 +18,18 @@ from eigenaxis.cells.selection import moments
 from eigenaxis.matrices.affine import ROWS
 from eigenaxis.matrices.block import Block
 from eigenaxis.matrices.matrix import MIN_WORKSPACE, Matrix
-from eigenaxis.matrices.sparse import CompressedMatrix, SparseMatrix
+from eigenaxis.matrices.sparse import CompressedMatrix
 from eigenaxis.matrices.sparse_block import SparseBlock
 from eigenaxis.matrices.sparse_gram import column_counts
+from eigenaxis.matrices.sparse_input import sparse_matrix
 from eigenaxis.runtime.arrays import FLOAT32, Array, DType
 
 # Rough seconds on one core to read one stored count and prepare it.
 SECONDS_PER_COUNT = 3e-9
+# With more genes than this their covariance is too large, and the solver makes dozens of passes.
+MOST_FOR_COVARIANCE = 4000
+# Clipping at so many deviations leaves no larger mean either, and centring such genes implicitly costs few digits.
+HARMLESS_MEAN = 12
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class Steps:
     factors: what multiplies each cell's values.
     logged:  whether the values are logarithms already.
     gain:    what multiplies the logarithms, to change their base.
-    bounds:  each column's limits for clipping.
+    scaling: gives each column's limits for clipping.
     """
 
     slots: Array
@@ -63,20 +67,31 @@ class Steps:
     factors: Array
     logged: bool
     gain: float = 1.0
-    bounds: tuple[Array, Array] | None = None
+    scaling: Scaling | None = None
 
-    def pieces(self, counts: Counts, span: slice) -> Iterator[Slab]:
-        for piece, stored in counts.pieces(span):
-            kept = self.kept[piece]
-            slab = stored.select(self.slots).keep_cells(kept)
-            kernels.multiply(slab.starts, slab.values, self.factors[piece][kept])
+    @property
+    def index_type(self) -> DType:
+        return np.dtype(np.uint16 if self.width <= 2**16 else np.int32)
+
+    def read(self, counts: Counts, span: slice, most: int) -> Slab:
+        """The kept cells among these, prepared a cache's worth at a time. `most` bounds their entries."""
+        genes, values = np.empty(most + 1, self.index_type), np.empty(most + 1, FLOAT32)
+        factors = np.where(self.kept[span], self.factors[span], -1).astype(FLOAT32)
+        lengths, filled, bounds = [], 0, self.scaling and self.scaling.bounds()
+        for piece, slab in counts.pieces(span):
+            own = factors[piece.start - span.start : piece.stop - span.start]
+            found = kernels.select(
+                slab.starts, slab.genes, slab.values, self.slots, own, genes[filled:], values[filled:]
+            )
+            new = slice(filled, filled := filled + int(found.sum()))
+            lengths.append(found[own >= 0])
             if not self.logged:
-                np.log1p(slab.values, out=slab.values)
+                np.log1p(values[new], out=values[new])
             if self.gain != 1:
-                np.multiply(slab.values, self.gain, out=slab.values)
-            if self.bounds:
-                kernels.clip(slab.genes, slab.values, *self.bounds)
-            yield slab
+                values[new] *= self.gain
+            if bounds:
+                kernels.clip(genes[new], values[new], *bounds)
+        return Slab(starts_of(np.concatenate(lengths)), genes[:filled], values[:filled])
 
 
 class PreparedMatrix(CompressedMatrix):
@@ -87,20 +102,22 @@ class PreparedMatrix(CompressedMatrix):
         self.counts, self.steps, self.starts = counts, steps, starts
         self.cells = np.flatnonzero(steps.kept)
         self.shape, self.dtype, self.axis = (len(self.cells), steps.width), FLOAT32, ROWS
-        self.genes, self.values = np.empty(0, _index_type(steps.width)), np.empty(0, FLOAT32)
+        self.genes, self.values = np.empty(0, steps.index_type), np.empty(0, FLOAT32)
         self.held = 0
         self.extracted: dict[tuple[int, int], dict[bytes, Array]] = {}
 
     def native_block(self, span: slice) -> Block:
+        starts = self.starts[span.start : span.stop + 1]
         if span.stop <= self.held:
-            block = SparseBlock(self.starts[span.start : span.stop + 1], self.genes, self.values, self.shape[1], ROWS)
+            block = SparseBlock(starts, self.genes, self.values, self.shape[1], ROWS)
             block.extracted = self.extracted.setdefault((span.start, span.stop), {})
-            return block
-        stored = slice(int(self.cells[span.start]), int(self.cells[span.stop - 1]) + 1)
-        lengths, genes, values = _gather(
-            self.steps, self.counts, stored, int(np.ptp(self.starts[[span.start, span.stop]]))
-        )
-        return SparseBlock(starts_of(lengths), genes, values, self.shape[1], ROWS)
+        else:
+            stored = slice(int(self.cells[span.start]), int(self.cells[span.stop - 1]) + 1)
+            slab = self.steps.read(self.counts, stored, int(starts[-1] - starts[0]))
+            block = SparseBlock(slab.starts, slab.genes, slab.values, self.shape[1], ROWS)
+        scaling = self.steps.scaling
+        block.shifts_offsets = not (scaling and scaling.max_value and scaling.max_value <= HARMLESS_MEAN)
+        return block
 
     @property
     def nbytes(self) -> int:
@@ -146,55 +163,39 @@ class PreparedMatrix(CompressedMatrix):
 
 
 def prepare(
-    counts: Counts, steps: Steps, entries: int, scale: bool, max_value: float | None, resources: Resources
+    counts: Counts, steps: Steps, scale: bool, max_value: float | None, resources: Resources
 ) -> tuple[Matrix, Scaling | None]:
-    """The second pass: measure the logged genes, and hold what there is room for. `entries` bounds their entries."""
-    index_type = _index_type(steps.width)
-    entry_bytes = index_type.itemsize + FLOAT32.itemsize
-    room = 0 if resources.remote(counts) else min(entries, resources.room(counts.nbytes) // entry_bytes)
-    genes, values = np.empty(room, index_type), np.empty(room, FLOAT32)
-    sums, lengths, held, filled, full = np.zeros((1, steps.width, 2)), [], 0, 0, not room
-    for part, pieces in sweep(counts, partial(_measure, steps, room > 0), "Normalising", resources, entry_bytes):
+    """The second pass: measure the logged genes, and hold the first cells as far as there is room."""
+    entry_bytes = steps.index_type.itemsize + FLOAT32.itemsize
+    room = 0 if resources.remote(counts) else resources.room(counts.nbytes, steps.width > MOST_FOR_COVARIANCE)
+    room = min(int(np.ptp(counts.ends)), room // entry_bytes)
+    genes, values = np.empty(room, steps.index_type), np.empty(room, FLOAT32)
+    sums, lengths, seen = np.zeros((steps.width, 2)), [], 0
+    for part, slab in sweep(counts, partial(_measure, steps, room > 0), "Normalising", resources, entry_bytes):
         sums += part
-        for own_lengths, own_genes, own_values in pieces:
-            lengths.append(own_lengths)
-            stop = filled + len(own_values)
-            if not (full := full or stop > room):
-                genes[filled:stop], values[filled:stop] = own_genes, own_values
-                held, filled = held + len(own_lengths), stop
-    scaling = None
-    if scale:
-        mean, variance = moments(sums[0], int(steps.kept.sum()))
-        scaling = Scaling(mean, np.where(variance > 0, np.sqrt(variance), 1), max_value)
-        steps = replace(steps, bounds=scaling.bounds())
-        kernels.clip(genes[:filled], values[:filled], *scaling.bounds())
+        lengths.append(slab.lengths)
+        fitting = max(0, min(len(slab.values), room - seen))
+        genes[seen : seen + fitting], values[seen : seen + fitting] = slab.genes[:fitting], slab.values[:fitting]
+        seen += int(slab.starts[-1])
     starts = starts_of(np.concatenate(lengths))
-    if not full and 8 * filled < resources.room() // 8:
+    held = int(np.searchsorted(starts, room, "right")) - 1
+    genes, values, scaling = genes[: starts[held]], values[: starts[held]], None
+    if scale:
+        mean, variance = moments(sums, len(starts) - 1)
+        scaling = Scaling(mean, np.where(variance > 0, np.sqrt(variance), 1), max_value)
+        kernels.clip(genes, values, *scaling.bounds())
+    if seen <= min(room, resources.room() // 64):
         # The engine can also cut or turn a small matrix by gene, which suits few cells.
-        return SparseMatrix(Slab.of(starts, genes[:filled], values[:filled].copy()).to_scipy(steps.width)), scaling
-    matrix = PreparedMatrix(counts, steps, starts)
-    matrix.genes, matrix.values, matrix.held = genes[:filled], values[:filled], held
+        return sparse_matrix(Slab.of(starts, genes, values.copy()).to_scipy(steps.width)), scaling
+    matrix = PreparedMatrix(counts, replace(steps, scaling=scaling), starts)
+    matrix.genes, matrix.values, matrix.held = genes, values, held
     return matrix, scaling
 
 
-def _measure(steps: Steps, wanted: bool, counts: Counts, span: slice) -> tuple[Array, list[tuple[Array, Array, Array]]]:
-    sums, pieces = np.zeros((1, steps.width, 2)), []
-    for slab in steps.pieces(counts, span):
-        slab.add_to(sums)
-        entries = slice(None if wanted else 0)
-        pieces.append((slab.lengths, slab.genes[entries].astype(_index_type(steps.width)), slab.values[entries].copy()))
-    return sums, pieces
-
-
-def _gather(steps: Steps, counts: Counts, span: slice, most: int) -> tuple[Array, Array, Array]:
-    genes, values = np.empty(most, _index_type(steps.width)), np.empty(most, FLOAT32)
-    lengths, filled = [], 0
-    for slab in steps.pieces(counts, span):
-        stop = filled + len(slab.values)
-        genes[filled:stop], values[filled:stop], filled = slab.genes, slab.values, stop
-        lengths.append(slab.lengths)
-    return np.concatenate(lengths), genes[:filled], values[:filled]
-
-
-def _index_type(width: int) -> DType:
-    return np.dtype(np.uint16 if width <= 2**16 else np.int32)
+def _measure(steps: Steps, wanted: bool, counts: Counts, span: slice) -> tuple[Array, Slab]:
+    slab, sums = (
+        steps.read(counts, span, int(counts.ends[span.stop] - counts.ends[span.start])),
+        np.zeros((1, steps.width, 2)),
+    )
+    slab.add_to(sums)
+    return sums[0], slab if wanted else Slab(slab.starts, slab.genes[:0].copy(), slab.values[:0].copy())

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from eigenaxis.api.labels import listed
-from eigenaxis.cells.counts.slab import starts_of
+from eigenaxis.cells.counts.slab import slots_of, starts_of
 from eigenaxis.cells.counts.sweep import Resources
 from eigenaxis.cells.dataset import Dataset
 from eigenaxis.cells.genes import Genes
@@ -58,7 +58,7 @@ class Reference:
     def prepare(self, dataset: Dataset, min_overlap: float, resources: Resources) -> Query:
         dataset, places = self._matched(dataset)
         width = int(self.chosen.sum())
-        slots = np.append(np.where(self.chosen, np.cumsum(self.chosen) - 1, -1), -1).astype(np.int32)[places]
+        slots = slots_of(np.append(self.chosen, False))[places]
         present = np.isin(np.arange(width), slots)
         labels = self.genes.labels[self.chosen]
         if not present.any() or present.mean() < min_overlap:
@@ -72,7 +72,7 @@ class Reference:
         steps = replace(
             steps_for(dataset, found, slots, width, self.target_sum),
             gain=math.log(dataset.stage.log_base or math.e) / math.log(self.log_base),
-            bounds=self.scaling.bounds() if self.scaling else None,
+            scaling=self.scaling,
         )
         matrix = PreparedMatrix(dataset.counts, steps, starts_of(np.minimum(np.diff(dataset.counts.ends), width)))
         matrix.row_labels = dataset.cells

@@ -158,6 +158,8 @@ class CellsFit(Fit):
 
     def transform(self, Y: Any, whiten: bool = False, *, memory: Size = None, **options: Any) -> Array:
         """The scores of `project(Y)`. With `whiten`, each component is divided by its fitted standard deviation."""
+        if isinstance(Y, Matrix):  # From `matrix_of`, and so prepared already.
+            return super().transform(Y, whiten, memory=memory)
         scores, deviations = self.project(Y, memory=memory, **options).scores, self.model.deviations
         return scores / np.where(deviations > 0, deviations, 1).astype(scores.dtype) if whiten else scores
 

@@ -1,9 +1,11 @@
 """How far stored values have been processed already."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from eigenaxis.cells.counts.slab import Slab
 from eigenaxis.cells.counts.stores import Counts
 from eigenaxis.errors import InputError
 from eigenaxis.runtime.arrays import even_spans
@@ -34,20 +36,40 @@ def judge(counts: Counts, values: str, log_base: float | None = None) -> Stage |
     """The stage of a matrix, from a sample unless the user's `values` says. None if it has been centred."""
     if values not in VALUE_KINDS:
         raise InputError(f"values is {values!r}. Choose from {', '.join(VALUE_KINDS)}.")
-    logged = Stage(log_base or float(np.e), False, values == "auto")
-    if values != "auto" or 0 in counts.shape:
-        return logged if values == "logged" else Stage(None, True, False)
+    if values == "counts" or 0 in counts.shape:
+        return Stage(None, True, False)
     # The first cell that holds anything, in each of a few stretches.
     marks = [counts.ends[0] + span.start for span in even_spans(int(counts.ends[-1] - counts.ends[0]), 3)]
     firsts = np.unique(np.clip(np.searchsorted(counts.ends, marks, "right") - 1, 0, counts.shape[0] - 1)).tolist()
     slabs = [counts.read(slice(first, min(first + 32, counts.shape[0]))) for first in firsts]
-    sample = np.concatenate([slab.values for slab in slabs])
-    sample = sample[np.isfinite(sample)]
-    if (sample == np.floor(sample)).all():
+    sample = Slab.stacked(slabs)
+    finite = sample.values[np.isfinite(sample.values)]
+    if values == "logged":
+        return Stage(log_base or _base_shown(sample) or math.e, False, False)
+    whole = finite == np.floor(finite)
+    if whole.all():
         return Stage()
-    if sample.min() < 0:
+    if finite.min() < 0:
         return None
-    totals = np.concatenate([slab.to_scipy(counts.shape[1]).sum(axis=1, dtype=np.float64) for slab in slabs])
+    if finite.max() > LARGEST_LOG or _equal_totals(sample):
+        return Stage(whole=False)
+    if base := _base_shown(sample):
+        return Stage(log_base or base, False)
+    # Tools that share ambiguous reads between genes leave most counts whole.
+    return Stage(whole=False) if whole.mean() > 0.5 else Stage(log_base or math.e, False)
+
+
+def _base_shown(cells: Slab) -> float | None:
+    """The base in which undoing the logarithm gives equal totals, or counts. Bioconductor's is 2, and is not recorded."""
+    for base in (math.e, 2.0, 10.0):
+        with np.errstate(all="ignore"):
+            undone = np.expm1(cells.values * np.float64(math.log(base)))
+            if _equal_totals(cells.with_values(undone)) or (np.abs(undone - np.rint(undone)) <= 1e-4 * undone).all():
+                return base
+    return None
+
+
+def _equal_totals(cells: Slab) -> bool:
+    totals = np.bincount(np.repeat(np.arange(len(cells.lengths)), cells.lengths), cells.values)
     totals = totals[totals > 0]
-    only_normalised = len(totals) > 1 and totals.max() < (1 + 1e-4) * totals.min()
-    return Stage(whole=False) if sample.max() > LARGEST_LOG or only_normalised else logged
+    return len(totals) > 1 and totals.max() < (1 + 1e-4) * totals.min()

@@ -22,6 +22,9 @@ class SparseBlock(Block):
     so it is taken out as a dense block and shifted first.
     """
 
+    shifts_offsets = True
+    """False where the matrix knows that no mean is large enough to matter."""
+
     def __init__(self, starts: Array, indices: Array, data: Array, width: int, axis: int) -> None:
         """`starts` has one entry more than there are lines, and points into `indices` and `data`."""
         first, last = starts[0], starts[-1]
@@ -161,9 +164,8 @@ class SparseBlock(Block):
             return np.ones(self.length), np.zeros(self.width) if mean is None else mean
         return np.zeros(self.length) if mean is None else mean, np.ones(self.width)
 
-    @staticmethod
-    def _offset(affine: Affine) -> Array:
-        return np.empty(0, np.intp) if affine.offset is None else np.flatnonzero(affine.offset)
+    def _offset(self, affine: Affine) -> Array:
+        return np.flatnonzero(affine.offset if affine.offset is not None and self.shifts_offsets else ())
 
     @staticmethod
     def _unscaled(affine: Affine) -> Affine:

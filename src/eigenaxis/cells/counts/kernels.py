@@ -38,20 +38,24 @@ def gene_sums(starts: Array, genes: Array, values: Array, factors: Array, groups
 
 
 @kernel
-def select(starts: Array, genes: Array, values: Array, slots: Array, out_genes: Array, out_values: Array) -> Array:
-    """Copy the entries whose gene has a slot, under that number, and return their starts.
+def select(
+    starts: Array, genes: Array, values: Array, slots: Array, factors: Array, out_genes: Array, out_values: Array
+) -> Array:
+    """Copy factors[cell]·x for the genes that have a slot, under that number, and return each cell's count of them.
 
-    Every entry is written and only the kept ones advance, since a branch here could not be predicted.
+    Cells of a negative factor are skipped. Every other entry is written and only the kept ones advance, since a branch
+    here could not be predicted. So the outputs need room for one entry more.
     """
-    out_starts = np.zeros(len(starts), np.int64)
-    kept = np.uint64(0)
-    for cell in range(len(starts) - 1):
-        for entry in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
-            slot = slots[np.uint64(genes[entry])]
-            out_genes[kept], out_values[kept] = slot, values[entry]
-            kept += np.uint64(slot >= 0)
-        out_starts[cell + 1] = kept
-    return out_starts
+    lengths, kept = np.zeros(len(factors), np.int64), np.uint64(0)
+    for cell in range(len(factors)):
+        first, factor = kept, factors[cell]
+        if factor >= 0:
+            for entry in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
+                slot = slots[np.uint64(genes[entry])]
+                out_genes[kept], out_values[kept] = slot, factor * values[entry]
+                kept += np.uint64(slot >= 0)
+        lengths[cell] = kept - first
+    return lengths
 
 
 @kernel
@@ -84,12 +88,3 @@ def clip(genes: Array, values: Array, low: Array, high: Array) -> None:
     for entry in range(len(values)):
         gene = np.uint64(genes[entry])
         values[entry] = max(min(values[entry], high[gene]), low[gene]) - low[gene]
-
-
-@kernel
-def multiply(starts: Array, values: Array, factors: Array) -> None:
-    """x ← factors[cell]·x"""
-    for cell in range(len(starts) - 1):
-        own, factor = values[starts[cell] : starts[cell + 1]], factors[cell]
-        for entry in range(len(own)):
-            own[entry] *= factor

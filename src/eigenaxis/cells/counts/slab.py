@@ -14,7 +14,7 @@ from eigenaxis.runtime.arrays import Array
 class Slab:
     """Cell i holds values[starts[i]:starts[i + 1]] at those `genes`.
 
-    `starts` is int64 and begins at 0, `genes` is int32 and `values` float32, so each kernel compiles once.
+    `starts` is int64 and begins at 0, `genes` is int32 as read and `values` float32, so few kernels are compiled.
     The arrays may be views of the user's own.
     """
 
@@ -45,14 +45,9 @@ class Slab:
     def select(self, slots: Array) -> "Slab":
         """A copy with gene j renumbered as slots[j], or left out where that is negative."""
         genes, values = np.empty_like(self.genes), np.empty_like(self.values)
-        starts = kernels.select(self.starts, self.genes, self.values, slots, genes, values)
+        ones = np.ones(len(self.starts) - 1, np.float32)
+        starts = starts_of(kernels.select(self.starts, self.genes, self.values, slots, ones, genes, values))
         return Slab(starts, genes[: starts[-1]], values[: starts[-1]])
-
-    def keep_cells(self, kept: Array) -> "Slab":
-        if kept.all():
-            return self
-        entries = np.repeat(kept, self.lengths)
-        return Slab(starts_of(self.lengths[kept]), self.genes[entries], self.values[entries])
 
     def add_to(self, sums: Array, factors: Array | None = None, groups: Array | None = None) -> None:
         """sums[group, gene] += y and y², for y = factor·x, with a factor and a group for each cell."""

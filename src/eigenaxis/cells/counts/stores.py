@@ -66,9 +66,9 @@ def checked(slab: Slab, width: int, place: str) -> Slab:
     return Slab.of(summed.indptr, summed.indices, summed.data)
 
 
-def _fetch(place: str, array: Any, span: slice) -> Any:
+def _fetch(place: str, array: Any, index: Any) -> Any:
     try:
-        return array[span]
+        return array[index]
     except (OSError, ValueError, RuntimeError, EOFError) as error:
         raise damaged(place, f"its matrix cannot be read ({error})") from error
 
@@ -120,7 +120,7 @@ class Dense(Counts):
         self.piece = max(PIECE, min(2 * _chunk(array) * self.shape[1], 2**24))
 
     def read(self, span: slice) -> Slab:
-        rows = _fetch(self.place, self.array, span)
+        rows = _fetch(self.place, self.array, (span, slice(0, self.shape[1])))
         rows = rows.compute(scheduler="synchronous") if hasattr(rows, "compute") else rows
         if hasattr(rows, "tocsr"):
             rows = rows.tocsr()

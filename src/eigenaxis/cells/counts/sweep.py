@@ -10,6 +10,7 @@ from eigenaxis.matrices.block import Block
 from eigenaxis.matrices.inputs import as_matrix
 from eigenaxis.matrices.matrix import MIN_WORKSPACE, Matrix
 from eigenaxis.runtime.arrays import FLOAT32, Array
+from eigenaxis.runtime.memory import budget
 
 Result = TypeVar("Result")
 
@@ -24,11 +25,13 @@ class Resources:
     scheduler: Any = None
     device: str | None = None
 
-    def room(self, held: int = 0) -> int:
+    def room(self, held: int = 0, many_passes: bool = False) -> int:
         """Bytes that may be kept between passes, beside counts that take `held` bytes of memory."""
         if self.memory:
             return 2 * self.memory // 5
-        return max(MEMORY_ROOM, held // 6) if held else DISK_ROOM
+        if held:
+            return max(MEMORY_ROOM, held // 6)
+        return max(DISK_ROOM, budget(None) // 2) if many_passes else DISK_ROOM
 
     def remote(self, counts: Counts) -> bool:
         """Whether workers read the counts for themselves."""

@@ -111,7 +111,7 @@ def _counts(place: str, matrix: Any, request: Request) -> Counts:
     if layout == "csr":
         return Compressed(place, shape, *arrays)
     by_gene = Compressed(place, (shape[1], shape[0]), *arrays)
-    return transposed(by_gene, request.resources.room() // 8)
+    return transposed(by_gene, request.room)
 
 
 def _dataset(

@@ -57,7 +57,7 @@ def detached(array: Any) -> Any:
     if file.mode != "r":
         file.flush()
     if array.ndim > 1 or array.is_virtual:
-        return StoredArray(array)
+        return deflated(array, "cells") or StoredArray(array)
     if array.chunks and array.id.get_num_chunks() < -(-len(array) // array.chunks[0]):
         raise damaged(file.filename, f"parts of {array.name} were never written")
     if plain_filters(array, "cells") == [] and (array.chunks or array.id.get_offset() is not None):

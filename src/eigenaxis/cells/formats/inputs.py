@@ -4,6 +4,7 @@ import os
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ def open_inputs(inputs: Iterable[Any], request: Request) -> list[Dataset]:
     flat = [item for given in inputs for item in (given if isinstance(given, list | tuple) else [given])]
     if not flat:
         raise InputError(f"There is no input. {FORMATS}")
-    datasets = [_open(item, request) for item in flat]
+    datasets = [_open(item, replace(request, inputs=len(flat))) for item in flat]
     seen = set()
     for dataset, item in zip(datasets, flat, strict=True):
         if isinstance(item, str | os.PathLike):

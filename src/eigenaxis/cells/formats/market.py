@@ -33,6 +33,8 @@ def matrix_in(folder: Path, genome: str | None) -> Path:
 
 
 def read_market(path: Path, request: Request) -> Dataset:
+    if request.genome not in (None, path.absolute().parent.name):
+        raise InputError(f"{path} does not say which genes are of {request.genome!r}. Give the .h5 file, or no genome.")
     barcodes_path, features_path = _beside(path, "barcodes"), _beside(path, "features", "genes")
     with open_bytes(path) as file:
         market = Market(path, file)
@@ -45,9 +47,9 @@ def read_market(path: Path, request: Request) -> Dataset:
                 f"{path} has {rows:,} genes and {columns:,} cells, but {features_path.name} lists {shape[1]:,} and "
                 f"{barcodes_path.name} {shape[0]:,}. Give files that belong together, without header lines."
             )
-        room = request.resources.room()
-        parts = market.parts(partial(_by_cell, shape == (columns, rows)), min(BLOCK_BYTES, room // 16))
-        counts = Regrouped(shape, parts, room // 8)
+        size = min(BLOCK_BYTES, request.resources.room() // 16)
+        parts = market.parts(partial(_by_cell, shape == (columns, rows)), size)
+        counts = Regrouped(shape, parts, request.room)
     ids, names, kinds = (
         texts(row[place] if place < len(row) and row[place] else row[0] for row in features) for place in range(3)
     )

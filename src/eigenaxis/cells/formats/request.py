@@ -24,6 +24,12 @@ class Request:
     values: str = "auto"
     resources: Resources = Resources()  # noqa: RUF009
     usual_layer: str | None = None
+    inputs: int = 1
+
+    @property
+    def room(self) -> int:
+        """Bytes of regrouped counts that one input may keep in memory."""
+        return self.resources.room() // (8 * self.inputs)
 
 
 def checked_shape(place: str, cells: Any, genes: Any) -> tuple[int, int]:
