@@ -219,3 +219,23 @@ def test_streaming_gives_what_memory_gives(tmp_path, suffix, reference):
     assert_allclose(streamed.spectrum, held.spectrum, rtol=1e-3)
     assert_allclose(streamed.cross_correlation(), held.cross_correlation(), atol=1e-4)
     assert streamed.changes == held.changes
+
+
+@pytest.mark.parametrize("suffix", ["xtc", "trr", "dcd", "ncdf"])
+@pytest.mark.parametrize(("frame", "memory"), [(0, None), (17, None), (17, "100kB")])
+def test_an_atom_thrown_a_few_angstroms_in_one_frame_is_refused(protein, files, tmp_path, suffix, frame, memory):
+    frames, (before, atom) = protein.frames.copy(), protein.carbons[4:6]
+    frames[frame, atom] += 0.7 * (frames[frame, atom] - frames[frame, before])
+    path = replace(protein, frames=frames).write(tmp_path / f"run.{suffix}")
+    with pytest.raises(ea.InputError, match=f"damaged at frame {frame}: atoms .*{atom + 1}"):
+        ea.dynamics.pca(files[0], path, memory=memory)
+    assert len(ea.dynamics.pca(files[0], path, whole=False).scores) == len(frames)
+
+
+def test_a_damaged_precision_is_refused(protein, files, tmp_path):
+    path = protein.write(tmp_path / "run.xtc")
+    content = bytearray(path.read_bytes())
+    content[open_run(path).offsets[5] + 57] ^= 0x10
+    path.write_bytes(content)
+    with pytest.raises(ea.InputError, match="damaged at frame 5"):
+        ea.dynamics.pca(files[0], path)

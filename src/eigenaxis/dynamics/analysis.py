@@ -18,7 +18,7 @@ from eigenaxis.dynamics.reference import check_rigid, first_frame, mean_referenc
 from eigenaxis.dynamics.selection import Selection
 from eigenaxis.dynamics.system import System, is_path, open_system
 from eigenaxis.dynamics.thermodynamics import DEFAULT_TEMPERATURE, checked_temperature
-from eigenaxis.dynamics.timeline import Timeline, repairs
+from eigenaxis.dynamics.timeline import Timeline
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.inputs import Size
 from eigenaxis.model.changes import Change
@@ -108,7 +108,7 @@ def pca(
         "row_labels": timeline.labels,
         "column_labels": np.array(choice.column_labels),
         "settings": fit.settings | {"n_components": n_components} | settings,
-        "changes": (*system.changes, *choice.changes, *repairs(frames), *_null_modes(fit, n_components)),
+        "changes": (*system.changes, *choice.changes, *frames.review(), *_null_modes(fit, n_components)),
         "selection": selection,
         "features": frames.features,
         "temperature": kelvin,

@@ -7,12 +7,13 @@ import numpy as np
 
 from eigenaxis.dynamics.features import Features
 from eigenaxis.dynamics.readers.run import Run
-from eigenaxis.dynamics.repair import BROKEN_BOND, BrokenBondError, Links
+from eigenaxis.dynamics.repair import Links
 from eigenaxis.dynamics.system import Piece
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.block import Block, DenseBlock
 from eigenaxis.matrices.dense import DenseMatrix
 from eigenaxis.matrices.matrix import Matrix
+from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array, DType, even_spans, spans_of
 from eigenaxis.runtime.memory import budget
 from eigenaxis.runtime.progress import track
@@ -24,6 +25,11 @@ BATCH_BYTES = 2**22
 BATCHES_A_TASK = 64
 # No simulation puts an atom this far out, in Å, unless it has blown up or its file is damaged.
 FARTHEST = 1e7
+# No step along bonds is ever this long, in Å, unless a box has cut it.
+BROKEN_BOND = 25.0
+# The longest such step hardly varies between the frames of a simulation. One that is so many times the usual, and so
+# many of the usual changes beyond it, is damage.
+STRETCH, STRETCH_SPREADS, FEWEST_COMPARED = 1.4, 10, 8
 
 
 @dataclass(frozen=True)
@@ -36,8 +42,8 @@ class _Batch:
 class Frames(Matrix):
     """Reads its slabs from the runs on every pass. `load` reads them once, where they fit in memory.
 
-    split: marks the frames that were made whole, among those that this process has read.
-    peak:  the largest coordinate seen, which sets the input's rounding.
+    repairs: what `Links.make_whole` found in each frame that this process has read.
+    peak:    the largest coordinate seen, which sets the input's rounding.
     """
 
     def __init__(self, pieces: Sequence[Piece], links: Links, indices: Array, features: Features) -> None:
@@ -46,7 +52,7 @@ class Frames(Matrix):
         self.starts = np.cumsum([0, *(len(frames) for _, frames in pieces)])
         self.shape = (int(self.starts[-1]), features.width)
         self.dtype = np.result_type(*(run.dtype for run, _ in pieces))
-        self.split = np.zeros(self.shape[0], bool)
+        self.repairs = np.zeros((self.shape[0], 2), np.float32)
         self.peak = 0.0
 
     def with_features(self, features: Features) -> "Frames":
@@ -85,10 +91,18 @@ class Frames(Matrix):
     def _fill(self, batches: Iterable[_Batch], out: Array, first: int) -> None:
         """`out` begins with row `first`."""
         for batch in batches:
-            positions, self.split[batch.rows], peak = whole_frames(batch.run, batch.frames, self.links)
+            positions, self.repairs[batch.rows], peak = whole_frames(batch.run, batch.frames, self.links)
             self.peak = max(self.peak, peak)
             rows = out[batch.rows.start - first : batch.rows.stop - first]
             self.features.fill(positions.astype(self.dtype, copy=False), self.places, rows)
+
+    def review(self) -> list[Change]:
+        """What was repaired, once all frames were read. Binary formats have no checksum, so damage is looked for."""
+        for (run, frames), longest in zip(self.pieces, np.split(self.repairs[:, 1], self.starts[1:-1]), strict=True):
+            if run.is_binary and len(frames) >= FEWEST_COMPARED:
+                _refuse_stretched(run, frames, longest, self.links)
+        count = np.count_nonzero(self.repairs[:, 0])
+        return [Change.of("repaired", count, "frames", "split by the periodic box")] if count else []
 
     @property
     def portable(self) -> bool:
@@ -109,7 +123,7 @@ class Frames(Matrix):
 
 
 def whole_frames(run: Run, frames: Array, links: Links) -> tuple[Array, Array, float]:
-    """The links' atoms, made whole; which frames were split; and the largest coordinate as stored."""
+    """The links' atoms, made whole; what `make_whole` found; and the largest coordinate as stored."""
     with np.errstate(invalid="ignore", over="ignore"):
         positions, boxes = run.read(frames, links.atoms)
     peak = max(float(positions.max()), -float(positions.min()))
@@ -120,13 +134,22 @@ def whole_frames(run: Run, frames: Array, links: Links) -> tuple[Array, Array, f
             f"{run.name}, frame {frames[row]}: atom {links.atoms[atom] + 1} has the coordinate {value}. "
             f"If the simulation blew up there, use the frames before with --stop {frames[row]}."
         )
-    try:
-        split = links.make_whole(positions, boxes, run.n_atoms)
-    except BrokenBondError as error:
-        row, child, parent = error.args
+    found = links.make_whole(positions, boxes, run.n_atoms)
+    if found[row := found[:, 1].argmax(), 1] > BROKEN_BOND:
         raise InputError(
-            f"{run.name}, frame {frames[row]}: atoms {parent + 1} and {child + 1} belong to one molecule but lie over "
-            f"{BROKEN_BOND:g} Å apart, and no box in the file brings them together. Give a trajectory with its box "
-            "and its own topology, or give --no-whole to take the frames as they are."
-        ) from None
-    return positions, split, peak
+            f"{run.name}, frame {frames[row]}: {links.longest_bond(positions[row])}, and no box in the file brings "
+            "them together. Give a trajectory with its box and its own topology, copy it again if it is damaged, or "
+            "give --no-whole to take the frames as they are."
+        )
+    return positions, found, peak
+
+
+def _refuse_stretched(run: Run, frames: Array, longest: Array, links: Links) -> None:
+    usual, high = np.quantile(longest, [0.5, 0.9], method="lower")
+    if usual and (stretched := longest > max(STRETCH * usual, usual + STRETCH_SPREADS * (high - usual))).any():
+        frame = frames[stretched][:1]
+        raise InputError(
+            f"{run.name} is damaged at frame {frame[0]}: {links.longest_bond(whole_frames(run, frame, links)[0][0])}, "
+            f"where other frames have {usual:.2g} Å at most. Copy the file again, use --stop {frame[0]} or "
+            f"--start {frame[0] + 1}, or give --no-whole to take the frames as they are."
+        )

@@ -41,30 +41,20 @@ def first_outside(frames: Array, bounds: Array) -> int:
 
 @kernel
 def make_whole(
-    frames: Array,
-    boxes: Array,
-    inverses: Array,
-    heights: Array,
-    edges: Array,
-    bonded: Array,
-    longest: float,
-    split: Array,
-) -> tuple[int, int]:
+    frames: Array, boxes: Array, inverses: Array, heights: Array, edges: Array, bonded: Array, found: Array
+) -> None:
     """Move each edge's child to the image nearest its parent, in place. Parents come first in `edges`.
 
     A step under half the box's height is already the nearest, so whole frames cost one distance an edge.
-    Marks the frames that change in `split`. Returns the frame and edge of a bond still over `longest`, or -1.
+    found[f] = whether any atom moved, and the length of the longest bonded edge.
     """
     for f in range(len(frames)):
         x, box, inverse = frames[f], boxes[f], inverses[f]
-        reach = (heights[f] / 2) ** 2
-        near, moved = min(reach, longest**2), False
+        reach, moved, longest = (heights[f] / 2) ** 2, False, 0.0
         for e in range(len(edges)):
             child, parent = edges[e, 0], edges[e, 1]
             dx, dy, dz = x[child, 0] - x[parent, 0], x[child, 1] - x[parent, 1], x[child, 2] - x[parent, 2]
             best = np.float64(dx * dx + dy * dy + dz * dz)
-            if best <= near:
-                continue
             if best > reach:
                 i = np.rint(dx * inverse[0, 0] + dy * inverse[1, 0] + dz * inverse[2, 0])
                 j = np.rint(dx * inverse[0, 1] + dy * inverse[1, 1] + dz * inverse[2, 1])
@@ -84,10 +74,9 @@ def make_whole(
                 x[child, 0] -= mx
                 x[child, 1] -= my
                 x[child, 2] -= mz
-            if bonded[e] and best > longest**2:
-                return f, e
-        split[f] = moved
-    return -1, -1
+            if best > longest and bonded[e]:
+                longest = best
+        found[f, 0], found[f, 1] = moved, np.sqrt(longest)
 
 
 @kernel

@@ -7,13 +7,6 @@ import numpy as np
 from eigenaxis.dynamics.boxes import inverses_and_heights
 from eigenaxis.runtime.arrays import Array
 
-# No step along bonds is ever this long, in Å, unless a box has cut it.
-BROKEN_BOND = 25.0
-
-
-class BrokenBondError(Exception):
-    """Its arguments are the frame's row, and the indices of two bonded atoms that stay far apart."""
-
 
 @dataclass(frozen=True)
 class Links:
@@ -45,16 +38,21 @@ class Links:
         return cls(atoms, np.empty((0, 2), np.int64), np.empty(0, bool))
 
     def make_whole(self, frames: Array, boxes: Array | None, n_atoms: int) -> Array:
-        """Repair `frames` of a system of `n_atoms` in place, and mark those that were split."""
-        split = np.zeros(len(frames), bool)
-        if not len(self.edges) or (boxes is None and not self.bonded.any()):
-            return split
-        from eigenaxis.dynamics import kernels
+        """Repair `frames` of a system of `n_atoms` in place.
 
-        boxes = np.zeros((len(frames), 3, 3)) if boxes is None else np.array(boxes, np.float64, order="C")
-        inverses, heights = inverses_and_heights(boxes, n_atoms)
-        edges = self.edges.astype(np.uint32, order="C")
-        frame, edge = kernels.make_whole(frames, boxes, inverses, heights, edges, self.bonded, BROKEN_BOND, split)
-        if frame >= 0:
-            raise BrokenBondError(frame, *self.atoms[self.edges[edge]])
-        return split
+        Returns a row for each: 1 if it was split, and the length of its longest step along bonds.
+        """
+        found = np.zeros((len(frames), 2), np.float32)
+        if len(self.edges) and (boxes is not None or self.bonded.any()):
+            from eigenaxis.dynamics import kernels
+
+            boxes = np.zeros((len(frames), 3, 3)) if boxes is None else np.array(boxes, np.float64, order="C")
+            edges = self.edges.astype(np.uint32, order="C")
+            kernels.make_whole(frames, boxes, *inverses_and_heights(boxes, n_atoms), edges, self.bonded, found)
+        return found
+
+    def longest_bond(self, frame: Array) -> str:
+        """Which step along bonds is the longest in a whole frame, in words."""
+        lengths = np.linalg.norm(frame[self.edges[:, 0]] - frame[self.edges[:, 1]], axis=1) * self.bonded
+        first, second = np.sort(self.atoms[self.edges[lengths.argmax()]]) + 1
+        return f"atoms {first} and {second} belong to one molecule but lie {lengths.max():.3g} Å apart"

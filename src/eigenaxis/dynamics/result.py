@@ -17,7 +17,7 @@ from eigenaxis.dynamics.modes import StillError, real_axes
 from eigenaxis.dynamics.projection import TrajectoryProjection
 from eigenaxis.dynamics.selection import Selection
 from eigenaxis.dynamics.system import System, open_inputs
-from eigenaxis.dynamics.timeline import Timeline, repairs
+from eigenaxis.dynamics.timeline import Timeline
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.inputs import Size, as_matrix
 from eigenaxis.matrices.matrix import Matrix
@@ -93,7 +93,7 @@ class TrajectoryFit(SeriesFit):
             fit=self,
             scores=self.model.transform(as_matrix(rows, device=device, scheduler=scheduler)),
             row_labels=timeline.labels,
-            changes=(*system.changes, *repairs(frames)),
+            changes=(*system.changes, *frames.review()),
             timeline=timeline,
             frames=frames,
             rows=rows,

@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.dynamics import measures
-from eigenaxis.dynamics.frames import Frames
 from eigenaxis.dynamics.system import Piece
-from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
 
 
@@ -71,8 +69,3 @@ class Timeline:
             "frame_in_run": self.frames,
         }
         write_frame(path, pl.DataFrame(columns | ({} if self.times is None else {"time_ps": self.times})))
-
-
-def repairs(frames: Frames) -> list[Change]:
-    count = frames.split.sum()
-    return [Change.of("repaired", count, "frames", "split by the periodic box")] if count else []

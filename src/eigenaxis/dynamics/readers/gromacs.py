@@ -47,7 +47,7 @@ def _index(run: Run, frame_bytes: Callable[[bytes], int]) -> tuple[Array, bytes]
 
 
 class XtcRun(Run):
-    seconds_per_atom = 6e-8
+    is_binary, seconds_per_atom = True, 6e-8
 
     def __init__(self, path: str) -> None:
         self.name, self.path = path, os.path.abspath(path)
@@ -65,8 +65,8 @@ class XtcRun(Run):
             with np.errstate(all="ignore"):
                 self.bounds = (ends + 1e-6 * np.abs(ends) * [[-1], [1]]) / headers["precision"][:, None, None]
             extent = headers["high"].astype(np.int64) - headers["low"]
-            self.sound &= ((extent >= 0) & (extent < 2**31 - 1)).all(axis=1) & (headers["precision"] >= 1)
-            self.sound &= (headers["small"] >= 9) & (headers["small"] < 73) & (headers["precision"] <= 1e9)
+            self.sound &= ((extent >= 0) & (extent < 2**31 - 1)).all(axis=1)
+            self.sound &= (headers["small"] >= 9) & (headers["small"] < 73) & _usual_precision(headers["precision"])
             self.packing = np.column_stack([headers["bytes"], headers["small"], extent + 1])
         with np.errstate(invalid="ignore"):
             self.times, self.boxes = headers["time"].astype(float), headers["box"].astype(float) * ANGSTROM_PER_NM
@@ -135,6 +135,13 @@ class XtcRun(Run):
                     raise self.damaged(frame) from error
 
 
+def _usual_precision(precisions: Array) -> Array:
+    """A damaged one rescales its frame. Joined files may differ in it, but seldom by one frame of an odd value."""
+    repeats = np.append(precisions[1:] == precisions[:-1], len(precisions) == 1)
+    usual = repeats | np.roll(repeats, 1) | np.isin(precisions, 10.0 ** np.arange(10))
+    return usual & (precisions >= 1) & (precisions <= 1e9)
+
+
 @cache
 def _xdrfile() -> Any:
     """The xdrfile library inside MDTraj, or None where its routines are not exported, as on Windows."""
@@ -154,6 +161,8 @@ def _xdrfile() -> Any:
 
 class TrrRun(Run):
     """Positions are plain numbers, so only the wanted atoms are touched. Frames without positions do not count."""
+
+    is_binary = True
 
     def __init__(self, path: str) -> None:
         self.name, self.path, self.n_atoms, self.width = path, os.path.abspath(path), 0, 0

@@ -28,6 +28,8 @@ class Run(ABC):
     """In ps, one a frame."""
     cut_off: bool = False
     """Whether part of a further frame follows the last whole one."""
+    is_binary: bool = False
+    """Whether it is a simulation's own output, in which a changed byte is just another number."""
     seconds_per_atom: float = 3e-9
     """The rough cost of reading, for the rule that picks a solver."""
 
@@ -52,6 +54,7 @@ class Run(ABC):
 class RecordRun(Run):
     """A file whose frames are records of one size, from `offset` on."""
 
+    is_binary = True
     offset: int
     record: DType
 
@@ -94,6 +97,7 @@ class JoinedRun(Run):
         self.starts = np.cumsum([0, *(part.n_frames for part in parts)])
         self.n_atoms, self.n_frames = parts[0].n_atoms, int(self.starts[-1])
         self.seconds_per_atom = parts[0].seconds_per_atom
+        self.is_binary = all(part.is_binary for part in parts)
 
     def read(self, frames: Array, atoms: Array) -> tuple[Array, Array | None]:
         owners = np.searchsorted(self.starts, frames, "right") - 1
