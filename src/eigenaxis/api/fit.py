@@ -247,8 +247,9 @@ class Fit(Inquiries):
         hints = typing.get_type_hints(cls) | dict.fromkeys(("score_array", "row_labels", "column_labels"), Array | None)
         parts: dict[str, Any] = {name: saved.get(name, hints[name]) for name in saved.parts}
         # A file without these parts takes its rows as alike and independent.
-        plain = {"row_noise": [], "row_times": np.broadcast_to(1.0, (parts["model"].n_components + 2,) * 2)}
-        return cls(**plain | parts)
+        parts.setdefault("row_noise", [])
+        parts.setdefault("row_times", np.broadcast_to(1.0, (parts["model"].n_components + 2,) * 2))
+        return cls(**parts)
 
     def __getstate__(self) -> dict[str, Any]:
         self._measure_rows()

@@ -9,19 +9,26 @@ from scipy import sparse
 from eigenaxis.errors import InputError
 from eigenaxis.estimators.base import validated
 from eigenaxis.matrices.devices import held_like, is_device_array, resolve_device, to_host
-from eigenaxis.matrices.inputs import as_matrix
+from eigenaxis.matrices.inputs import as_matrix, check_layout
 
 
 def host_rows(estimator: Any, X: Any, *, reset: bool) -> Any:
     """X as a NumPy array or a CSR array without repeated entries. NaN and infinity are refused by place."""
     X = validated(estimator, X, reset=reset)
-    rows = X if sparse.issparse(X) else to_host(X)
-    matrix = as_matrix(rows)
-    if sparse.issparse(rows):
-        rows = sparse.csr_array(matrix.source)  # type: ignore[attr-defined]
+    if not sparse.issparse(X):
+        rows = values = to_host(X)
+    else:
+        rows = sparse.csr_array(X)
+        if not rows.has_canonical_format:
+            rows = rows.astype(
+                rows.dtype if rows.dtype.kind == "f" else np.int64
+            )  # A copy, which sums cannot overflow.
+            rows.sum_duplicates()
+        values = rows.data
+    check_layout(rows.shape, rows.dtype)
     with np.errstate(all="ignore"):
-        if rows.dtype.kind == "f" and not np.isfinite(np.sum(rows.data if sparse.issparse(rows) else rows)):
-            matrix.refuse_nonfinite()
+        if rows.dtype.kind == "f" and not np.isfinite(values.sum()):
+            as_matrix(rows).refuse_nonfinite()
     return rows
 
 

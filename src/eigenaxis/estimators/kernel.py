@@ -18,7 +18,7 @@ from eigenaxis.matrices.inputs import Size
 from eigenaxis.matrices.places import place_for
 from eigenaxis.methods.kernel.fitting import kernel_pca, make_kernel
 from eigenaxis.methods.kernel.preimage import fit_preimage
-from eigenaxis.runtime.arrays import Array, column_norms, float_type
+from eigenaxis.runtime.arrays import Array, column_norms
 from eigenaxis.runtime.memory import parse_size
 
 DEFAULT_RANK = 500
@@ -121,7 +121,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if not (self._preimage or self._model.kernel.name == "linear"):
             raise NotFittedError("There are no pre-images yet. Fit again with fit_inverse_transform=True.")
         rows = self._model.preimages(scores, self._preimage, device_for(self.device, X))
-        return returned(rows.astype(float_type(scores.dtype), copy=False), X)
+        return returned(rows, X)
 
     def _fit(self, X: Any) -> Array:
         self._check_parameters()

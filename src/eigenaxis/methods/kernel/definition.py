@@ -52,7 +52,7 @@ class Kernel:
             filled = np.flatnonzero(np.bincount(rows.indices, minlength=rows.shape[1]) > DENSE_SHARE * rows.shape[0])
         kernel = replace(self, filled=filled)
         sample, _ = kernel.split(rows[:: rows.shape[0] // (31 if rows.shape[1] < 4096 else 7) + 1])
-        kernel = replace(kernel, shift=np.median(sample, axis=0) if sample.size else np.zeros(0))
+        kernel = replace(kernel, shift=np.sort(sample, axis=0)[len(sample) // 2])
         with np.errstate(all="ignore"):
             return replace(kernel, anchored=kernel._nearly_constant(rows))
 

@@ -10,20 +10,22 @@ from eigenaxis.matrices.places import Place
 from eigenaxis.methods.components import axis_signs
 from eigenaxis.methods.kernel.definition import Kernel
 from eigenaxis.methods.kernel.evidence import accuracy_of
-from eigenaxis.methods.kernel.matrix import ComputedMatrix, GivenMatrix, KernelMatrix
-from eigenaxis.methods.kernel.model import Basis, Expansion, KernelModel
-from eigenaxis.methods.kernel.tiles import tiles_for
+from eigenaxis.methods.kernel.expansion import Basis, Expansion
+from eigenaxis.methods.kernel.matrix import KernelMatrix, centred, kernel_matrix
+from eigenaxis.methods.kernel.model import KernelModel
 from eigenaxis.runtime.arrays import EPS, FLOAT32, FLOAT64, Array, column_norms
 from eigenaxis.runtime.memory import available_memory, format_size
+from eigenaxis.runtime.threads import thread_count
+from eigenaxis.solvers.costs import top_seconds
 from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, value_errors
 from eigenaxis.solvers.krylov import Operator, basis_size, block_size, krylov
 from eigenaxis.solvers.lapack import eigh_seconds, whole_spectrum
-from eigenaxis.solvers.methods import Seed, top_seconds
+from eigenaxis.solvers.methods import Seed
 
 # Beyond this a pass takes a minute, and the low-rank option is the tool.
 MOST_POINTS = 250_000
-# Below this, a search in float32 saves less than its check costs.
-LEAST_MIXED = 3000
+# Up to this many points, the matrix stays in cache.
+MOST_CACHED = 3000
 # Needs below this are met without asking how much memory there is.
 SMALL = 2**25
 
@@ -45,15 +47,12 @@ def exact_components(
     size = rows.shape[0]
     whole = _wants_whole(size, count, tolerance, place, memory)
     room = _room(rows, count, whole, place, memory)
-    if kernel.name == "precomputed":
-        search = _Search(GivenMatrix(kernel, rows, place, room), count, tolerance, seed)
-    else:
-        search = _Search(ComputedMatrix(tiles_for(kernel, place), rows, room), count, tolerance, seed)
+    search = _Search(kernel_matrix(kernel, rows, place, room), count, tolerance, seed)
     found = search.directly() if whole else search.iteratively()
     pairs, vectors = found.pairs, found.pairs.vectors[:, :count]
     values = np.where(pairs.values[:count] > pairs.rounding, pairs.values[:count], 0.0)
     factors = axis_signs(vectors) / np.sqrt(np.where(values > 0, values, np.inf))
-    coefficients = _centred(vectors) * factors
+    coefficients = centred(vectors) * factors
     basis = None if kernel.name == "precomputed" else Basis.of(rows)
     expansion = Expansion(kernel, basis, coefficients, -found.means @ coefficients)
     accuracy = accuracy_of(values, pairs, tolerance, search.attempts, search.passes + search.matrix.passes)
@@ -72,14 +71,13 @@ def _wants_whole(size: int, count: int, tolerance: Tolerance, place: Place, memo
         return size < 350
     if 2 * basis_size(count, block_size(count)) > size:
         return True
-    return top_seconds(size, count, tolerance) >= eigh_seconds(size, count) and _whole_bytes(size) <= place.budget(
-        memory
-    )
+    quicker = top_seconds(size, count, tolerance) >= eigh_seconds(size, count)
+    return quicker and _whole_bytes(size) <= place.budget(memory)
 
 
 def _block(size: int, count: int) -> int | None:
     """Products with a matrix that stays in cache cost less than keeping a wide block orthogonal."""
-    return None if size >= LEAST_MIXED or count > 16 else 4 if count <= 4 else 8
+    return None if size >= MOST_CACHED or count > 16 else 4 if count <= 4 else 8
 
 
 def _room(rows: Any, count: int, whole: bool, place: Place, memory: int | None) -> int:
@@ -96,15 +94,12 @@ def _room(rows: Any, count: int, whole: bool, place: Place, memory: int | None) 
         return SMALL
     else:
         prepared_rows = 0 if rows.shape == (size, size) else 24 * rows.size
-        return max(0, int(0.8 * (place.budget(memory) - needed - prepared_rows)))
+        in_work = thread_count() * 8 * (place.tile_side**2 + 2 * size * block_size(count))
+        return max(0, int(0.8 * (place.budget(memory) - needed - prepared_rows - in_work)))
     raise InputError(
         f"Finding {count:,} exact kernel components of {size:,} points {reason}. "
         "Ask for a few components, and for many points give a rank, such as 500, to approximate the kernel."
     )
-
-
-def _centred(thin: Array) -> Array:
-    return thin - np.full(len(thin), 1 / len(thin)) @ thin
 
 
 def _certain(pairs: Eigenpairs, rounding: float) -> Eigenpairs:
@@ -122,11 +117,11 @@ class _Search:
 
     def directly(self) -> _Found:
         self.attempts.append("gram in float64")
-        centred = self.matrix.whole()
-        means = centred.mean(axis=1)
-        centred -= means
-        centred -= (means - means.mean())[:, None]
-        pairs = _certain(whole_spectrum(centred, self.matrix.rounding, self.count), 0.0)
+        whole = self.matrix.whole()
+        means = whole.mean(axis=1)
+        whole -= means
+        whole -= (means - means.mean())[:, None]
+        pairs = _certain(whole_spectrum(whole, self.matrix.rounding, self.count), 0.0)
         images = pairs.vectors[:, : self.count] * pairs.values[: self.count]
         return _Found(pairs, images, means, float(pairs.values[pairs.values > pairs.rounding].sum()))
 
@@ -143,16 +138,9 @@ class _Search:
         return self._checked(replace(pairs, lowest=min(pairs.lowest, rough.lowest if rough else 0.0)))
 
     def _in_float32(self) -> Eigenpairs | None:
-        """Float32 halves the memory and the time of a pass, but the check computes every value a second time."""
-        matrix = self.matrix
-        if not (isinstance(matrix, ComputedMatrix) and matrix.size >= LEAST_MIXED and matrix.place.exact_float32):
-            return None
-        cheap = matrix.pair_cost <= 400 or (matrix.pair_cost < np.inf and matrix.strip_bytes[-1] > matrix.room)
-        resolved = matrix.rounding_growth * matrix.norm < 1000 * matrix.centred_norm
-        if not (cheap and resolved and 1e-20 < matrix.norm < 1e20):
-            return None
         try:
-            single = ComputedMatrix(tiles_for(matrix.kernel, matrix.place, FLOAT32), matrix.rows, matrix.room)
+            if (single := self.matrix.in_float32()) is None:
+                return None
             pairs = self._krylov(single)
         except (InputError, ConvergenceError):
             return None  # Overflow or noise, which float64 may not meet.
@@ -160,8 +148,8 @@ class _Search:
         return pairs
 
     def _krylov(self, matrix: KernelMatrix, start: Array | None = None) -> Eigenpairs:
-        def apply(thin: Array) -> Array:
-            return _centred(matrix.times(_centred(thin)))
+        def apply(thin: Any) -> Any:
+            return centred(matrix.times(centred(thin)))
 
         self.attempts.append(f"krylov in {matrix.precision.name}")
         # The matrix's rounding is a bound for the worst case. Iteration can go on well below it.
@@ -173,14 +161,16 @@ class _Search:
             seconds=matrix.size**2 * 1e-9,
             start=start,
             block=_block(matrix.size, self.count),
+            place=matrix.place,
         )
         return _certain(krylov(operator, self.count, self.tolerance, np.random.default_rng(self.seed)), matrix.rounding)
 
     def _checked(self, pairs: Eigenpairs) -> _Found:
         """One float64 pass gives the means, a Rayleigh-Ritz step, the true residuals and the scores."""
         matrix, vectors = self.matrix, pairs.vectors[:, : self.count]
-        product = matrix.times(np.column_stack([_centred(vectors), np.full(matrix.size, 1 / matrix.size)]))
-        images, means = _centred(product[:, :-1]), product[:, -1]
+        thin = np.column_stack([centred(vectors), np.full(matrix.size, 1 / matrix.size)])
+        product = matrix.place.get(matrix.times(matrix.place.put(thin)))
+        images, means = centred(product[:, :-1]), product[:, -1]
         small = whole_spectrum(vectors.T @ images, matrix.rounding)
         vectors, images = vectors @ small.vectors, images @ small.vectors
         residuals, following = column_norms(images - vectors * small.values), pairs.after(self.count)

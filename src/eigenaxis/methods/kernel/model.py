@@ -6,64 +6,11 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.matrices.inputs import as_matrix
-from eigenaxis.matrices.places import Place, place_for
+from eigenaxis.matrices.places import place_for
 from eigenaxis.methods.kernel.definition import Kernel, directions
-from eigenaxis.methods.kernel.tiles import cross_product, tiles_for
+from eigenaxis.methods.kernel.expansion import Expansion
 from eigenaxis.model.decomposition import Accuracy, Decomposition
-from eigenaxis.runtime.arrays import Array, float_type, spans_of
-
-
-@dataclass(frozen=True)
-class Basis:
-    """Rows as plain arrays, which a model file can hold: dense `values`, or the three arrays of the CSR form."""
-
-    values: Array
-    width: int
-    columns: Array | None = None
-    starts: Array | None = None
-
-    @classmethod
-    def of(cls, rows: Any) -> "Basis":
-        if isinstance(rows, np.ndarray):
-            return cls(rows, rows.shape[1])
-        return cls(rows.data, rows.shape[1], rows.indices, rows.indptr)
-
-    @property
-    def rows(self) -> Any:
-        if self.starts is None:
-            return self.values
-        from scipy import sparse
-
-        rows = sparse.csr_array((self.values, self.columns, self.starts), shape=(len(self.starts) - 1, self.width))
-        rows.check_format()
-        return rows
-
-
-@dataclass(frozen=True)
-class Expansion:
-    """The function x ↦ k(x, basis)·coefficients + offset. A precomputed kernel has no basis."""
-
-    kernel: Kernel
-    basis: Basis | None
-    coefficients: Array
-    offset: Array
-
-    def __post_init__(self) -> None:
-        terms, outputs = self.coefficients.shape
-        if self.offset.shape != (outputs,) or (self.basis and self.basis.rows.shape != (terms, self.basis.width)):
-            raise ValueError("the points, coefficients and offset of a kernel expansion differ in size")
-        if self.basis and self.kernel.name != "callable":
-            columns = np.arange(self.basis.width)[slice(None) if self.kernel.filled is None else self.kernel.filled]
-            if np.shape(self.kernel.shift) != columns.shape:  # type: ignore[arg-type]
-                raise ValueError("the kernel was fitted to other columns")
-
-    def at(self, place: Place, rows: Any) -> Array:
-        if self.basis is None:
-            values = np.concatenate([rows[span] @ self.coefficients for span in spans_of(rows.shape[0], 512)])
-        else:
-            values = cross_product(tiles_for(self.kernel, place), rows, self.basis.rows, self.coefficients)
-        values += self.offset
-        return values
+from eigenaxis.runtime.arrays import Array, float_type
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,12 @@ from eigenaxis.matrices.places import Place
 from eigenaxis.methods.components import axis_signs
 from eigenaxis.methods.kernel.definition import STATIONARY, Kernel
 from eigenaxis.methods.kernel.evidence import accuracy_of
-from eigenaxis.methods.kernel.model import Basis, Expansion, KernelModel
+from eigenaxis.methods.kernel.expansion import Basis, Expansion
+from eigenaxis.methods.kernel.families import tiles_for
+from eigenaxis.methods.kernel.model import KernelModel
 from eigenaxis.methods.kernel.pivots import Landmarks, choose_landmarks
-from eigenaxis.methods.kernel.tiles import Tiles, tiles_for
-from eigenaxis.runtime.arrays import EPS64, FLOAT64, Array, spans_of
+from eigenaxis.methods.kernel.tiles import Tiles
+from eigenaxis.runtime.arrays import EPS64, Array
 from eigenaxis.runtime.memory import available_memory, format_size
 from eigenaxis.runtime.threads import thread_count
 from eigenaxis.solvers.eigenpairs import Tolerance
@@ -48,7 +50,7 @@ def feature_sums(
         )
     if kernel.name in STATIONARY:
         kernel = replace(kernel, anchored=False)  # k − 1 is not positive definite.
-    tiles = tiles_for(kernel, place)
+    tiles = tiles_for(kernel, place, rows.shape[0] * rank)
     landmarks = choose_landmarks(tiles, rows, rank, np.random.default_rng(seed))
     return FeatureSums(landmarks, kernel, *_sums(tiles, rows, targets, landmarks))
 
@@ -60,15 +62,16 @@ def _sums(tiles: Tiles, rows: Any, targets: Array, landmarks: Landmarks) -> tupl
         return gram, products
     # Mixing the sums instead of every row saves two thirds of the work, but squares the landmarks' condition.
     mix_last = np.vdot(mix, mix) * landmarks.trace / rows.shape[0] < 1e6
-    points, placed = tiles.points(landmarks.rows), place.put(mix, FLOAT64)
+    features_of = landmarks.features(tiles, mixed=not mix_last)
 
-    def sums(span: slice) -> tuple[Array, Array]:
-        features = tiles.between(tiles.points(rows[span]), points)
-        if not mix_last:
-            features = features @ placed
-        return place.get(features.T @ features), place.get(features.T @ place.put(targets[span], FLOAT64))
+    def sums(spans: list[slice]) -> tuple[Array, Array]:
+        squares, crossed = 0, 0
+        for span in spans:
+            features = features_of(rows[span])
+            squares, crossed = squares + features.T @ features, crossed + features.T @ place.put(targets[span])
+        return place.get(squares), place.get(crossed)
 
-    for part, product in place.map(sums, spans_of(rows.shape[0], 4 * place.tile_side), "Features"):
+    for part, product in place.map(sums, landmarks.tasks(tiles, rows), "Features"):
         gram += part
         products += product
     tiles.kernel.refuse_nonfinite(gram)

@@ -7,10 +7,9 @@ import numpy as np
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.places import Place
 from eigenaxis.methods.kernel.definition import Kernel
+from eigenaxis.methods.kernel.expansion import Basis, Expansion
 from eigenaxis.methods.kernel.matrix import ComputedMatrix
-from eigenaxis.methods.kernel.model import Basis, Expansion
 from eigenaxis.methods.kernel.nystrom import feature_sums
-from eigenaxis.methods.kernel.tiles import tiles_for
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import available_memory, format_size
 from eigenaxis.solvers.methods import Seed
@@ -45,7 +44,7 @@ def fit_preimage(
     kernel = Kernel(kernel.name, kernel.gamma, kernel.degree, kernel.coef0, kernel.function, shift=scores.mean(axis=0))
     budget = place.budget(memory)
     if rank is None and (size <= MOST_DIRECT or not kernel.definite) and 16 * size**2 <= max(budget, 2**25):
-        matrix = ComputedMatrix(tiles_for(kernel, place), scores, 0).whole()
+        matrix = ComputedMatrix(kernel, scores, place, 0).whole()
         return Expansion(kernel, Basis.of(scores), _ridge(matrix, targets, alpha), mean)
     rank = rank or min(LANDMARKS, max(100, int(np.sqrt(budget / 512))))
     sums = feature_sums(kernel, scores, targets, rank, seed, place, memory)
