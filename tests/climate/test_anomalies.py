@@ -13,7 +13,7 @@ from tests.climate.fields import assert_eofs, field, monthly_anomalies, variance
 def loops(request, monkeypatch):
     """Large fields take the compiled loops, which these small ones must therefore be made to take too."""
     if request.param == "compiled":
-        monkeypatch.setattr("eigenaxis.climate.anomalies.COMPILED_FROM", 0)
+        monkeypatch.setattr("eigenaxis.climate.anomalies.matrix.COMPILED_FROM", 0)
 
 
 def residuals(array, design):

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 import eigenaxis as ea
 from eigenaxis.climate import eof
-from eigenaxis.climate.periods import in_period, season_months
-from eigenaxis.climate.places import Place
-from eigenaxis.climate.reading import _boxes
+from eigenaxis.climate.axes.periods import in_period, season_months
+from eigenaxis.climate.axes.places import Place
+from eigenaxis.climate.inputs.reading import _boxes
 from tests.climate.fields import assert_eofs, assert_same, field, monthly_anomalies
 
 

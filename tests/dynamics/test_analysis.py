@@ -66,7 +66,7 @@ def test_no_entropy_is_given_without_masses(files):
 
 
 def test_a_large_spectrum_waits_for_a_temperature(files, monkeypatch):
-    monkeypatch.setattr("eigenaxis.dynamics.cartesian.MOST_UNASKED_MODES", 5)
+    monkeypatch.setattr("eigenaxis.dynamics.results.cartesian.MOST_UNASKED_MODES", 5)
     unasked = ea.dynamics.pca(*files)
     assert unasked.summary()["entropy"] is None
     assert "--temperature" in repr(unasked)

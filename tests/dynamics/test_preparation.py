@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 import eigenaxis as ea
-from eigenaxis.dynamics.features import Superposition
+from eigenaxis.dynamics.rows.features import Superposition
 from tests.dynamics.molecules import CUBE, DODECAHEDRON, OCTAHEDRON, exact, expected_variance, helix, ions, superposed
 
 

@@ -9,20 +9,20 @@ import numpy as np
 
 from eigenaxis.api.fit import Fit
 from eigenaxis.api.series import DEFAULT_MODES, Series, series_pca
-from eigenaxis.climate.anchor import anchor_columns, anchored_signs
-from eigenaxis.climate.areas import cell_areas
-from eigenaxis.climate.cf import field_names
-from eigenaxis.climate.holding import Room
-from eigenaxis.climate.narration import narrate
-from eigenaxis.climate.north import effective_sizes
-from eigenaxis.climate.opening import Opened, opened
-from eigenaxis.climate.periods import season_months
-from eigenaxis.climate.places import Place
-from eigenaxis.climate.preparation import Extent, Prepared, Recipe, prepare
-from eigenaxis.climate.result import EofFit
-from eigenaxis.climate.sampling import Season, sample
-from eigenaxis.climate.subsets import inside_region, level_indices, region_index
-from eigenaxis.climate.variables import BYTES_PER_CELL, Variable, gather, too_many_cells
+from eigenaxis.climate.anomalies.narration import narrate
+from eigenaxis.climate.anomalies.preparation import Extent, Prepared, Recipe, prepare
+from eigenaxis.climate.anomalies.sampling import Season, sample
+from eigenaxis.climate.axes.periods import season_months
+from eigenaxis.climate.axes.places import Place
+from eigenaxis.climate.inputs.areas import cell_areas
+from eigenaxis.climate.inputs.cf import field_names
+from eigenaxis.climate.inputs.holding import Room
+from eigenaxis.climate.inputs.opening import Opened, opened
+from eigenaxis.climate.inputs.subsets import inside_region, level_indices, region_index
+from eigenaxis.climate.inputs.variables import BYTES_PER_CELL, Variable, gather, too_many_cells
+from eigenaxis.climate.results.anchor import anchor_columns, anchored_signs
+from eigenaxis.climate.results.fit import EofFit
+from eigenaxis.climate.results.north import effective_sizes
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import COLUMNS
 from eigenaxis.matrices.inputs import Size

@@ -8,17 +8,17 @@ import numpy as np
 
 from eigenaxis.api.fit import Fit
 from eigenaxis.api.series import DEFAULT_MODES
-from eigenaxis.dynamics.cartesian import DynamicsFit
-from eigenaxis.dynamics.choice import Choice, choose_atoms, choose_torsions
-from eigenaxis.dynamics.dihedral import DihedralFit
-from eigenaxis.dynamics.features import Features, Superposition, Torsions
-from eigenaxis.dynamics.frames import Frames
-from eigenaxis.dynamics.modes import real_modes
-from eigenaxis.dynamics.reference import check_rigid, first_frame, mean_reference, structure
-from eigenaxis.dynamics.selection import Selection
-from eigenaxis.dynamics.system import System, is_path, open_system
-from eigenaxis.dynamics.thermodynamics import DEFAULT_TEMPERATURE, checked_temperature
-from eigenaxis.dynamics.timeline import Timeline
+from eigenaxis.dynamics.molecules.choice import Choice, choose_atoms, choose_torsions
+from eigenaxis.dynamics.molecules.selection import Selection
+from eigenaxis.dynamics.molecules.system import System, is_path, open_system
+from eigenaxis.dynamics.results.cartesian import DynamicsFit
+from eigenaxis.dynamics.results.dihedral import DihedralFit
+from eigenaxis.dynamics.results.modes import real_modes
+from eigenaxis.dynamics.results.thermodynamics import DEFAULT_TEMPERATURE, checked_temperature
+from eigenaxis.dynamics.rows.features import Features, Superposition, Torsions
+from eigenaxis.dynamics.rows.frames import Frames
+from eigenaxis.dynamics.rows.reference import check_rigid, first_frame, mean_reference, structure
+from eigenaxis.dynamics.rows.timeline import Timeline
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.inputs import Size
 from eigenaxis.model.changes import Change

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.dynamics.boxes import from_dimensions
+from eigenaxis.dynamics.periodic.boxes import from_dimensions
 from eigenaxis.dynamics.readers.dcd import DcdRun
 from eigenaxis.dynamics.readers.gromacs import TRR_MAGIC, XTC_MAGIC, TrrRun, XtcRun
 from eigenaxis.dynamics.readers.pdb import PdbRun

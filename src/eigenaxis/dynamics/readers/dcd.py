@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 
-from eigenaxis.dynamics.boxes import box_vectors
+from eigenaxis.dynamics.periodic.boxes import box_vectors
 from eigenaxis.dynamics.readers.run import RecordRun, as_slice
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.extras import require

@@ -81,7 +81,7 @@ class XtcRun(Run):
         return HEAD_BYTES + (packed + 3 & ~3) if self.n_atoms // 8 < packed <= 14 * self.n_atoms - 12 else 0
 
     def read(self, frames: Array, atoms: Array) -> tuple[Array, Array]:
-        from eigenaxis.dynamics import kernels
+        from eigenaxis.dynamics.rows import kernels
 
         if not self.sound[frames].all():
             raise self.damaged(frames[self.sound[frames].argmin()])
@@ -109,7 +109,7 @@ class XtcRun(Run):
 
     def _decode_unlocked(self, frames: Array, decoded: Array) -> None:
         """MDTraj's own wrapper holds the interpreter's lock. Through ctypes the same routine runs on every thread."""
-        from eigenaxis.dynamics.kernels import decode_frames
+        from eigenaxis.dynamics.rows.kernels import decode_frames
 
         library = _xdrfile()
         handle = library.xdrfile_open(os.fsencode(self.path), b"r")

@@ -5,7 +5,7 @@ import os
 import numpy as np
 from scipy.io import netcdf_file
 
-from eigenaxis.dynamics.boxes import from_dimensions
+from eigenaxis.dynamics.periodic.boxes import from_dimensions
 from eigenaxis.dynamics.readers.run import RecordRun, pick_atoms
 from eigenaxis.errors import InputError
 from eigenaxis.runtime.arrays import Array, float_type, spans_of

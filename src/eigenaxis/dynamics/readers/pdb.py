@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from eigenaxis.dynamics.boxes import from_dimensions
+from eigenaxis.dynamics.periodic.boxes import from_dimensions
 from eigenaxis.dynamics.readers.run import Run
 from eigenaxis.runtime.arrays import Array
 

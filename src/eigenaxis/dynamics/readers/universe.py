@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.dynamics.boxes import from_dimensions
+from eigenaxis.dynamics.periodic.boxes import from_dimensions
 from eigenaxis.dynamics.readers.run import Run, quietly, reading
 from eigenaxis.runtime.arrays import Array
 

@@ -1,0 +1,141 @@
+"""Where a field's values stay during the passes: where they are, in memory, or in a temporary file."""
+
+import shutil
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigenaxis.climate.inputs.reading import Reader
+from eigenaxis.matrices.disk.pages import drop_pages, scratch_array
+from eigenaxis.matrices.matrix import MIN_WORKSPACE
+from eigenaxis.runtime.arrays import Array, DType, spans_of
+from eigenaxis.runtime.memory import budget
+from eigenaxis.runtime.progress import track
+from eigenaxis.runtime.threads import ordered_map, thread_count
+
+PANEL = 64
+READ_BYTES = 2**25
+
+
+@dataclass(frozen=True)
+class Room:
+    """The user's memory budget, and whether other machines will read the values, so that no local file will do."""
+
+    memory: int | None = None
+    remote: bool = False
+    fields: int = 1
+
+    def holds(self, size: int) -> bool:
+        return size <= budget(self.memory) // (2 * self.fields)
+
+    @property
+    def read_bytes(self) -> int:
+        """Bytes for one thread to read at once."""
+        return min(READ_BYTES, budget(self.memory) // (12 * thread_count()))
+
+
+class Spool:
+    """A table in a temporary file, in bands of steps, each of which is cut into panels of 64 cells.
+
+    So a range of cells is one stretch of the file in each band, and a range of steps is one in all.
+    """
+
+    def __init__(self, shape: tuple[int, int], dtype: DType, band: int) -> None:
+        self.shape, self.dtype, self.band = shape, dtype, band
+        self.panels = scratch_array((-(-shape[0] // band), -(-shape[1] // PANEL), band, PANEL), dtype)
+
+    def __setitem__(self, index: tuple[slice, slice], values: Array) -> None:
+        """The steps are one band, and the cells start a panel."""
+        steps, cells = index
+        whole, rest = divmod(values.shape[1], PANEL)
+        target = self.panels[steps.start // self.band, cells.start // PANEL :][: whole + bool(rest), : len(values)]
+        target[:whole] = values[:, : whole * PANEL].reshape(len(values), whole, PANEL).swapaxes(0, 1)
+        target[whole:, :, :rest] = values[:, whole * PANEL :]
+        drop_pages(target)
+
+    def __getitem__(self, index: tuple[slice, slice]) -> Array:
+        steps, cells = index
+        first, last = cells.start // PANEL, -(-cells.stop // PANEL)
+        out = np.empty((steps.stop - steps.start, last - first, PANEL), self.dtype)
+        for number in range(steps.start // self.band, -(-steps.stop // self.band)):
+            origin = number * self.band
+            start, stop = max(steps.start, origin), min(steps.stop, origin + self.band)
+            stored = self.panels[number, first:last, start - origin : stop - origin]
+            out[start - steps.start : stop - steps.start] = stored.swapaxes(0, 1)
+            drop_pages(stored)
+        return out.reshape(len(out), -1)[:, cells.start - first * PANEL : cells.stop - first * PANEL]
+
+
+Table = Array | Reader | Spool
+"""Steps by cells, indexed by two slices."""
+
+
+def held(reader: Reader, room: Room) -> Table:
+    """The values in the form that several passes read fastest within the budget.
+
+    What does not fit is read again in each pass, unless that would decompress all of it for every range of cells.
+    """
+    if (view := reader.view()) is not None:
+        return view
+    (steps, cells), line = reader.shape, reader.shape[1] * reader.dtype.itemsize
+    size, chunk = steps * line, max(piece.chunk_steps for piece in reader.pieces)
+    band = max(1, room.read_bytes // line)
+    if reader.in_memory:
+        if size > (room.memory or max(MIN_WORKSPACE, sum(piece.variable.nbytes for piece in reader.pieces) // 4)) // 2:
+            return reader
+    elif room.remote or not room.holds(size):
+        scattered = len(reader.pieces) > 1 or 0 < chunk < steps / 2
+        if room.remote or not scattered or size > 0.8 * shutil.disk_usage(tempfile.gettempdir()).free:
+            return reader
+        band = min(steps, band // chunk * chunk if 0 < chunk <= band else band)
+        spool = Spool(reader.shape, reader.dtype, band)
+        each_span(lambda span: spool.__setitem__((span, slice(0, cells)), reader[span, slice(0, cells)]), steps, band)
+        return spool
+    values = np.empty(reader.shape, reader.dtype)
+    each_span(
+        lambda span: reader.read_into(values[span], span), steps, max(chunk, band // chunk * chunk) if chunk else band
+    )
+    return values
+
+
+def each_span(task: Callable[[slice], None], length: int, size: int, step: str = "Reading") -> None:
+    spans = spans_of(length, size)
+    for _ in track(ordered_map(task, spans, len(spans)), step, len(spans)):
+        pass
+
+
+def season_means(table: Table, starts: Array, months: Array, room: Room) -> Table:
+    """The mean of each run of steps, where runs begin at `starts`.
+
+    A gap would bias its season towards the other months, so what is averaged is each value's departure from its
+    month's mean. A season is missing if over half of its steps are.
+    """
+    steps, cells = table.shape
+    shape, lengths = (len(starts), cells), np.diff(starts, append=steps)[:, None]
+    fits = room.remote or room.holds(len(starts) * cells * table.dtype.itemsize)
+    means: Array | Spool = np.empty(shape, table.dtype) if fits else Spool(shape, table.dtype, len(starts))
+
+    def sums(values: Array) -> Array:
+        return np.stack([run.sum(axis=0, dtype=np.float64) for run in np.split(values, starts[1:])])
+
+    def average(span: slice) -> None:
+        values = table[slice(0, steps), span]
+        found = sums(values) / lengths
+        if len(gappy := np.flatnonzero(np.isnan(found).any(axis=0) & ~np.isnan(values).all(axis=0))):
+            values = values[:, gappy].astype(np.float64)
+            present, usual = ~np.isnan(values), np.empty(values.shape)
+            values[~present] = 0
+            for rows in (months == month for month in np.unique(months)):
+                usual[rows] = values[rows].sum(axis=0) / present[rows].sum(axis=0)
+            counts = sums(present)
+            estimate = sums(usual) / lengths + sums((values - usual) * present) / counts
+            found[:, gappy] = np.where(
+                counts == lengths, found[:, gappy], np.where(2 * counts < lengths, np.nan, estimate)
+            )
+        means[slice(0, len(starts)), span] = found
+
+    with np.errstate(invalid="ignore", divide="ignore"):
+        each_span(average, cells, PANEL * max(1, room.read_bytes // (16 * steps * PANEL)), "Seasonal means")
+    return means

@@ -1,0 +1,131 @@
+"""Selected values of a variable, spread over any number of inputs, as a table of steps by cells."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from eigenaxis.climate.inputs.opening import NETCDF_LOCK
+from eigenaxis.climate.inputs.packing import Packing
+from eigenaxis.errors import InputError
+from eigenaxis.runtime.arrays import Array
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The variable of one input. `index` gives, for each dimension of the grid in turn, the positions to take."""
+
+    label: str
+    variable: Any
+    time_dim: str | None
+    index: dict[str, Array]
+    packing: Packing
+
+    @property
+    def in_memory(self) -> bool:
+        return bool(self.variable._in_memory)
+
+    @property
+    def chunk_steps(self) -> int:
+        """Steps that are decoded or computed together, or 0 if any value can be read alone."""
+        if self.in_memory or self.time_dim is None:
+            return 0
+        if self.variable.chunks:
+            return max(self.variable.chunksizes[self.time_dim])
+        encoding = self.variable.encoding
+        compressed = "chunks" in encoding or any(
+            encoding.get(name) for name in ("zlib", "zstd", "szip", "bzip2", "blosc")
+        )
+        return encoding.get("preferred_chunks", {}).get(self.time_dim, 1) if compressed else 0
+
+    def read(self, steps: slice, box: Sequence[slice]) -> Array:
+        """Stored values with time first. Files are asked for plain boxes, as they are slow at anything else."""
+        wanted = {dim: positions[part] for (dim, positions), part in zip(self.index.items(), box, strict=True)}
+        around = {dim: slice(int(positions.min()), int(positions.max()) + 1) for dim, positions in wanted.items()}
+        around = around if self.time_dim is None else {self.time_dim: steps} | around
+        try:
+            with nullcontext() if self.in_memory or self.variable.chunks else NETCDF_LOCK:
+                raw = self.variable.isel(around).values
+        except MemoryError:
+            raise
+        except Exception as error:  # Each codec has errors of its own.
+            raise InputError(
+                f"{self.label} cannot be read: {error}. Copy or write it again if it is damaged."
+            ) from error
+        raw = raw.transpose([self.variable.dims.index(dim) for dim in around])
+        raw = raw[None] if self.time_dim is None else raw
+        for axis, positions in enumerate(wanted.values(), 1):
+            if not _is_run(positions):
+                raw = raw.take(positions - positions.min(), axis)
+        return raw
+
+
+class Reader:
+    """reader[steps, cells] gives physical values for two slices, with NaN where they are missing.
+
+    Step i is at `positions[i]` in `pieces[owners[i]]`.
+    """
+
+    def __init__(self, pieces: Sequence[Piece], owners: Array, positions: Array) -> None:
+        self.pieces, self.owners, self.positions = pieces, owners, positions
+        self.grid_shape = tuple(map(len, pieces[0].index.values()))
+        self.shape = (len(owners), math.prod(self.grid_shape))
+        self.dtype = np.result_type(*(piece.packing.dtype for piece in pieces))
+
+    @property
+    def in_memory(self) -> bool:
+        return all(piece.in_memory for piece in self.pieces)
+
+    def view(self) -> Array | None:
+        """The whole table, if it is at hand without a copy."""
+        piece = self.pieces[0]
+        plain = len(self.pieces) == 1 and piece.in_memory and piece.packing.changes_nothing
+        if not (plain and piece.variable.dtype.isnative and all(map(_is_run, (self.positions, *piece.index.values())))):
+            return None
+        steps = slice(int(self.positions[0]), int(self.positions[-1]) + 1)
+        try:
+            return np.reshape(piece.read(steps, [slice(None)] * len(self.grid_shape)), self.shape, copy=False)
+        except ValueError:
+            return None
+
+    def __getitem__(self, index: tuple[slice, slice]) -> Array:
+        steps, cells = index
+        # Whole lines of the last dimension make far fewer boxes than the exact cells would.
+        line = self.grid_shape[-1] if len(self.grid_shape) > 1 else 1
+        start, stop = cells.start // line * line, -(-cells.stop // line) * line
+        out = np.empty((steps.stop - steps.start, stop - start), self.dtype)
+        self.read_into(out, steps, start)
+        return out[:, cells.start - start : cells.stop - start]
+
+    def read_into(self, out: Array, steps: slice, first_cell: int = 0) -> None:
+        owners, positions = self.owners[steps], self.positions[steps]
+        breaks = np.flatnonzero((np.diff(owners) != 0) | (np.diff(positions) != 1)) + 1
+        boxes = list(_boxes(self.grid_shape, first_cell, first_cell + out.shape[1]))
+        for first, end in pairwise([0, *breaks, len(owners)]):
+            piece, filled = self.pieces[owners[first]], 0
+            for box in boxes:
+                raw = piece.read(slice(int(positions[first]), int(positions[end - 1]) + 1), box)
+                piece.packing.unpack(raw, out[first:end, filled : filled + raw[0].size].reshape(raw.shape))
+                filled += raw[0].size
+
+
+def _is_run(positions: Array) -> bool:
+    return bool((np.diff(positions) == 1).all())
+
+
+def _boxes(shape: tuple[int, ...], start: int, stop: int) -> Iterator[tuple[slice, ...]]:
+    """The fewest boxes that make up the cells from `start` to `stop`, numbered in C order."""
+    inner = math.prod(shape[1:])
+    while start < stop:
+        first, within = divmod(start, inner)
+        if whole := 0 if within else (stop - start) // inner:
+            yield (slice(first, first + whole), *[slice(None)] * (len(shape) - 1))
+            start += whole * inner
+        else:
+            end = min(stop - first * inner, inner)
+            yield from ((slice(first, first + 1), *box) for box in _boxes(shape[1:], within, end))
+            start = first * inner + end

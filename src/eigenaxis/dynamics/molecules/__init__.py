@@ -1,0 +1,1 @@
+"""The system that users give, and which of its atoms are analysed."""

@@ -1,0 +1,1 @@
+"""Making molecules whole across the periodic box."""

@@ -1,0 +1,1 @@
+"""From frames to the rows that are analysed: superposed coordinates or torsions."""
