@@ -105,7 +105,7 @@ def choose_solver(X: Any, n_components: Any = None, *, tol: float | None = None,
     matrix = as_matrix(X, memory=memory)
     tolerance, wanted = _tolerance(matrix, tol, "auto"), parse_count(n_components, matrix.shape)
     count = max(wanted, 1) if isinstance(wanted, int) else min(FIRST_GUESS, *matrix.shape)
-    return choose(matrix, count, "auto", tolerance, precisions(matrix, "auto", tolerance)[0]).solver
+    return choose(matrix, count, "auto", tolerance, precisions(matrix, count, "auto", tolerance)[0]).solver
 
 
 def load(path: PathLike) -> Fit:

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from eigenaxis.runtime.arrays import Array, DType
+import numpy as np
+
+from eigenaxis.runtime.arrays import EPS, FLOAT32, Array, DType
 
 ROWS, COLUMNS = 0, 1
 
@@ -37,6 +39,17 @@ class Affine:
             for vector in (self.unit, self.shift, self.rest, self.scale, self.offset)
         )
         return Affine(self.precision, unit, shift, rest, scale, self.rows, offset)
+
+    def rounded(self, precision: DType, deviations: Array) -> "Affine":
+        """The same map for products in `precision`, on columns with these standard `deviations`."""
+        if self.shift is None:
+            return replace(self, precision=precision)
+        rest = 0.0 if self.rest is None else self.rest
+        shift = (self.shift + rest).astype(precision).astype(np.float64, copy=False)
+        left = (self.shift - shift) + rest
+        # Skipping a remainder at the level of the products' own rounding saves a sweep of every tile.
+        needed = np.count_nonzero(np.abs(left) > (64 if precision == FLOAT32 else 2) * EPS[precision] * deviations)
+        return Affine(precision, self.unit, shift, left if needed else None, self.scale, self.rows, self.offset)
 
     def factors(self, axis: int) -> Array | None:
         """What multiplies each row, or each column."""

@@ -193,7 +193,8 @@ class DenseBlock(Block):
         self.length, self.width = lines.shape
         if abs(lines.strides[0]) < abs(lines.strides[1]):
             # Memory runs across the lines, and the processor prefetches only runs of several pages.
-            self.run = min(8192 // lines.itemsize, 2**23 // (self.width * lines.itemsize))
+            fitting = 2**21 // (self.width * lines.itemsize)
+            self.run = min(8192 // lines.itemsize, max(fitting, min(256, 4 * fitting)))
 
     def values(self, lines: slice) -> Array:
         return self.lines[lines]

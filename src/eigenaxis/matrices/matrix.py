@@ -41,7 +41,7 @@ class Matrix(ABC):
     """An n x p matrix in some storage.
 
     A new storage sets `shape`, `dtype` and `axis`, and supplies `native_block`. A new place to compute
-    overrides `map` and `reduce`, and `project` and `rotate` if scores are to stay there.
+    overrides `map` and `reduce`, and `project`, `hold_scores` and `rotate` if scores are to stay there.
     """
 
     shape: tuple[int, int]
@@ -245,7 +245,7 @@ class Matrix(ABC):
         if self.axis == COLUMNS:
             product = self.times(ROWS, replace(affine, rows=None), axes, "Scores")
             total = DenseBlock(product).gram(Affine(product.dtype, rows=affine.rows)) if gram else None
-            return product.astype(float_type(self.dtype), copy=False), total
+            return self.hold_scores(product), total
         scores = self.empty_scores(axes.shape[1])
         in_place = scores.dtype == affine.precision and scores.base is None
 
@@ -259,6 +259,10 @@ class Matrix(ABC):
             ROWS, fill, "Scores", 8 * axes.shape[1] ** 2 * gram, line_output=0 if in_place else 12 * axes.shape[1]
         )
         return scores, total if gram else None
+
+    def hold_scores(self, product: Array) -> Any:
+        """Scores that were made on the host, as users receive them."""
+        return product.astype(float_type(self.dtype), copy=False)
 
     def rotate(self, scores: Any, rotation: Array) -> Any:
         """scores·rotation, for scores that `project` made. They may be overwritten."""

@@ -10,6 +10,8 @@ CACHE_BYTES = 2**19
 UNPACKED_TERMS = 10**6
 # NumPy broadcasts one line at a time, so this many short lines are treated as one.
 JOINED_LINES = 64
+# NumPy copies lines that are shorter than its buffer before it broadcasts, which takes as long as the arithmetic.
+BUFFER_VALUES = 512
 
 
 def piece_length(line_bytes: int, wanted: int, limit_bytes: int) -> int:
@@ -48,6 +50,11 @@ class Tiler:
         self.lines: dict[tuple[int, int], Array] = {}
 
     def fill(self, raw: Array, span: slice) -> Array:
+        with np.errstate():  # This also restores the buffer's size.
+            np.setbufsize(BUFFER_VALUES)
+            return self._filled(raw, span)
+
+    def _filled(self, raw: Array, span: slice) -> Array:
         affine, by_rows = self.affine, self.by_rows
         if self.buffer is None:
             # The source's memory order is kept, so that the copy is a stream and not a transposition.
@@ -63,6 +70,9 @@ class Tiler:
             low = raw & 2047
             self._apply(np.subtract, raw - low, affine.shift, by_rows, span, tile)
             tile += low
+        elif raw.dtype != tile.dtype and np.can_cast(raw.dtype, tile.dtype):
+            tile[...] = raw  # Quicker than converting on the way.
+            self._apply(np.subtract, tile, affine.shift, by_rows, span, tile)
         else:
             self._apply(np.subtract, raw, affine.shift, by_rows, span, tile)
         if affine.rest is not None:

@@ -13,7 +13,7 @@ from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.matrices.moments import SAFE_SQUARES, Moments, offset_columns, side_by_side
 from eigenaxis.matrices.places import HOST, place_of
 from eigenaxis.matrices.tasks import SlabTask
-from eigenaxis.runtime.arrays import EPS, FLOAT32, FLOAT64, Array, DType, add_outer
+from eigenaxis.runtime.arrays import FLOAT64, Array, DType, add_outer
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,14 +62,8 @@ class View:
         if not preparation.center:
             self.affine = replace(raw, scale=scale)
         else:
-            shift = mean.astype(precision).astype(np.float64, copy=False)
-            rest = (moments.shift - shift) + moments.rest
-            # Skipping a remainder at the level of the products' own rounding saves a sweep of every tile.
-            slack = (64 if precision == FLOAT32 else 2) * EPS[precision] / math.sqrt(moments.weight)
-            needed = (np.abs(rest) > slack * norms).any()
-            self.affine = Affine(
-                precision, raw.unit, shift, rest if needed else None, scale, raw.rows, offset_columns(moments)
-            )
+            exact = Affine(FLOAT64, raw.unit, moments.shift, moments.rest, scale, raw.rows, offset_columns(moments))
+            self.affine = exact.rounded(precision, norms / math.sqrt(moments.weight))
         self.mean = np.zeros(len(mean)) if not preparation.center else mean if raw.unit is None else mean / raw.unit
         self.live_count = int(np.count_nonzero(self.live))
         self.rank = min(self.count - preparation.center, self.live_count)

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.matrices.affine import ROWS
+from eigenaxis.matrices.places import HOST
 from eigenaxis.matrices.view import Side, View
+from eigenaxis.methods.score_precision import float32_map, score_errors
 from eigenaxis.model.decomposition import scaled_scores
 from eigenaxis.runtime.arrays import EPS, EPS64, FLOAT32, Array, column_norms, float_type, multiply_in_place, spans_of
 from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, product_rounding, solver_rounding, value_errors
@@ -22,6 +24,8 @@ class Components:
     scores: Any
     errors: Array
     residuals: Array
+    affine: Any = None
+    """The map that scores are computed with."""
 
 
 def components(side: Side, pairs: Eigenpairs, count: int, tolerance: Tolerance, scored: bool) -> Components | None:
@@ -29,44 +33,79 @@ def components(side: Side, pairs: Eigenpairs, count: int, tolerance: Tolerance, 
     view = side.view
     found = min(count, view.rank, pairs.vectors.shape[1])
     values, residuals = np.maximum(pairs.values[:found], 0), pairs.residuals[:found]
-    following = pairs.after(found)
+    vectors, following = pairs.vectors[:, :found], pairs.after(found)
     errors = pairs.rounding + (value_errors(values, residuals, following) if np.count_nonzero(residuals) else residuals)
+    draft = Components(values, vectors, None, errors, residuals + pairs.rounding)
+    if not pairs.exact and (lifted := _from_gram_of_rows(side, draft, tolerance)):
+        return _finish(view, lifted, count, tolerance, scored=scored)
     # In float32 the errors of alike columns can add up, to a multiple of eps·λ₁. The scores show whether they did.
     worst = product_rounding(FLOAT32, values[0]) if side.precision == FLOAT32 and found else 0.0
     if pairs.exact or not np.count_nonzero(errors + worst > tolerance.variance * values):
-        axes = principal_axes(side, pairs.vectors[:, :found])
-        return _finish(view, Components(values, axes, None, errors, residuals + pairs.rounding), count, scored=scored)
+        draft.axes = principal_axes(side, vectors)
+        return _finish(view, draft, count, tolerance, scored=scored)
     whole = found == view.live_count
+    if not whole and (_refined_errors(values, draft.residuals, following) > tolerance.variance * values).any():
+        return None
+    draft.axes = principal_axes(side, vectors)
+    return _measured(view, draft, None if whole else following, count, tolerance)
+
+
+def _from_gram_of_rows(side: Side, draft: Components, tolerance: Tolerance) -> Components | None:
+    """Axes and scores in one pass, if AAᵀ is at hand and accurate enough. `draft.axes` holds its eigenvectors U.
+
+    With W = AᵀU, the axes are W·M for the M that makes them orthonormal, and the scores are AAᵀ·U·M.
+    """
+    view, values = side.view, draft.values
+    if side.axis == ROWS or side.axis not in view.grams or view.affine.rows is not None or not len(values):
+        return None
+    if product_rounding(side.precision, values[0]) >= tolerance.residual * values[-1]:
+        return None
+    if (draft.errors > tolerance.variance * values).any():
+        return None
+    axes = side.times(draft.axes)
+    gram = HOST.gram(axes)
+    errors = np.maximum(draft.errors, _departures(gram, values))
+    if not (errors <= tolerance.variance * values).all():
+        return None
+    norms = np.sqrt(values)
+    mix = np.linalg.inv(np.linalg.cholesky(gram / norms / norms[:, None])).T / norms[:, None]
+    multiply_in_place(axes, mix)
+    signs = axis_signs(axes)
+    axes *= signs
+    scores = view.matrix.hold_scores(side.gram() @ (draft.axes @ (mix * signs)))
+    return Components(values, axes, scores, errors, draft.residuals)
+
+
+def _measured(
+    view: View, draft: Components, following: float | None, count: int, tolerance: Tolerance
+) -> Components | None:
+    """Check the values against the scores' own Gram matrix, and correct them by it if they fall short."""
+    values, precision = draft.values, view.affine.precision
     if (
-        not whole
-        and (_refined_errors(values, residuals + pairs.rounding, following) > tolerance.variance * values).any()
+        precision == FLOAT32
+        and (score_errors(precision, view.norms, values, draft.axes) > tolerance.variance * values).any()
     ):
         return None
-    axes = principal_axes(side, pairs.vectors[:, :found])
-    if side.precision == FLOAT32 and (_score_errors(view, values, axes) > tolerance.variance * values).any():
-        return None
     view.passes += 1
-    scores, gram = view.matrix.project(view.affine, axes, gram=True)
+    draft.scores, gram = view.matrix.project(view.affine, draft.axes, gram=True)
     assert gram is not None
-    scale = np.sqrt(np.maximum(values, 1e-300))
-    measured = 2 * values * column_norms((gram - np.diag(values)) / scale / scale[:, None])
-    draft = Components(values, axes, scores, np.maximum(errors, measured), residuals + pairs.rounding)
+    draft.errors = np.maximum(draft.errors, _departures(gram, values))
     if (draft.errors <= tolerance.variance * values).all():
-        return _finish(view, draft, count)
+        return _finish(view, draft, count, tolerance)
     # Only coupling to later components stands for coupling to those left out.
     draft.residuals = np.maximum(draft.residuals, 2 * np.abs(np.triu(gram - np.diag(values))).max(axis=1))
-    return _refine(view, draft, gram, None if whole else following, count, tolerance)
+    return _refine(view, draft, gram, following, count, tolerance)
+
+
+def _departures(gram: Array, values: Array) -> Array:
+    """The error in each value, from how far a Gram matrix that should be diag(values) is from it."""
+    scale = np.sqrt(np.maximum(values, 1e-300))
+    return 2 * values * column_norms((gram - np.diag(values)) / scale / scale[:, None])
 
 
 def _refined_errors(values: Array, residuals: Array, following: float) -> Array:
     """Errors after a Rayleigh-Ritz step, where the following eigenvalue is as uncertain as the last."""
     return value_errors(values, residuals, max(following, 0.0) + residuals[-1])
-
-
-def _score_errors(view: View, values: Array, axes: Array) -> Array:
-    """The error in λ when it is measured from rounded scores."""
-    noise = 2 * EPS[view.affine.precision] * column_norms(axes, view.norms)
-    return noise * (2 * np.sqrt(values) + noise)
 
 
 def _refine(
@@ -77,7 +116,9 @@ def _refine(
     axes = draft.axes
     multiply_in_place(axes, mix)
     mixed = np.sqrt(gram.diagonal()) @ np.abs(mix)
-    errors = product_rounding(view.affine.precision, 1.0) * mixed**2 + _score_errors(view, values, axes)
+    errors = product_rounding(view.affine.precision, 1.0) * mixed**2 + score_errors(
+        view.affine.precision, view.norms, values, axes
+    )
     if following is not None:
         errors += _refined_errors(values, draft.residuals, following)
     accurate = errors <= tolerance.variance * values + 100 * EPS64 * np.sqrt(values[0] * values)
@@ -87,7 +128,7 @@ def _refine(
         return None
     signs = axis_signs(axes)
     axes *= signs
-    return _finish(view, Components(values, axes, draft.scores, errors, draft.residuals), count, mix * signs)
+    return _finish(view, Components(values, axes, draft.scores, errors, draft.residuals), count, tolerance, mix * signs)
 
 
 def _graded_eigh(gram: Array, tolerance: Tolerance) -> tuple[Array, Array]:
@@ -129,7 +170,7 @@ def _null_limits(view: View, values: Array, axes: Array) -> Array:
 
 
 def _finish(
-    view: View, draft: Components, count: int, rotation: Array | None = None, scored: bool = True
+    view: View, draft: Components, count: int, tolerance: Tolerance, rotation: Array | None = None, scored: bool = True
 ) -> Components:
     """Zero the null components and put them last, pad to `count`, and bring the scores into line."""
     values, found = draft.values, len(draft.values)
@@ -148,11 +189,14 @@ def _finish(
         if draft.scores is not None:
             chosen = (np.eye(found) if rotation is None else rotation)[:, real]
             rotation = np.pad(chosen, [(0, 0), (0, count - kept)])
+    draft.affine = view.affine
+    if float_type(view.matrix.dtype) == FLOAT32:
+        draft.affine = float32_map(view.affine, view.count, view.norms, draft.values, draft.axes, tolerance)
     if not scored:
         return draft
     if draft.scores is None:
         view.passes += 1
-        draft.scores = scaled_scores(view.matrix, view.affine, draft.axes, draft.values > 0)
+        draft.scores = scaled_scores(view.matrix, draft.affine, draft.axes, draft.values > 0)
     if view.gain != 1:
         rotation = (np.eye(count) if rotation is None else rotation) / view.gain
     if rotation is not None:

@@ -20,7 +20,7 @@ from eigenaxis.solvers.choice import Route, choose, precisions
 from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance
 from eigenaxis.solvers.methods import SOLVERS, Seed
 
-# A rule starts with this many components, and doubles them until it can decide.
+# A rule starts with this many components, and triples them until it can decide.
 FIRST_GUESS = 24
 
 
@@ -67,7 +67,7 @@ class Search:
             if result := self._attempt_small():
                 return result
             self.matrix = matrix.for_many_passes()
-            for precision in precisions(matrix, self.solver, self.tolerance):
+            for precision in precisions(matrix, self.count, self.solver, self.tolerance):
                 if result := self._attempt(precision):
                     return result
         raise AssertionError("the last resort is exact")
@@ -84,11 +84,25 @@ class Search:
         return model, scores if self.scores else None
 
     def _attempt(self, precision: DType | None) -> tuple[Decomposition, Any] | None:
+        if not (counted := self._counted(precision)):
+            return None
+        side, pairs, count = counted
+        if not (checked := self._checked(side, pairs, count)):
+            return None
+        pairs, found = checked
+        model = self._model(side, pairs, found, count)
+        if model.accuracy.solver == "covariance" and side.view.gain == 1:
+            self.scatter = side.view.grams[ROWS]
+        if not self.scores:
+            return model, None
+        computed = len(found.values)
+        return model, found.scores if computed == count else self.matrix.rotate(found.scores, np.eye(computed, count))
+
+    def _counted(self, precision: DType | None) -> tuple[Side, Eigenpairs, int] | None:
+        """Solve for more and more components, until it is known how many are wanted."""
         while True:
             side = self._side(precision)
-            view = side.view
-            pairs = self._solve(side, self.count)
-            if pairs is None:
+            if (pairs := self._solve(side, self.count)) is None:
                 return None
             try:
                 count = self._decide(side, pairs)
@@ -97,26 +111,23 @@ class Search:
                     raise
                 return None  # The rule cannot tell at this precision.
             if count is not None:
-                break
-        spare, real = self._noise_columns(view, count), -1
+                return side, pairs, count
+
+    def _checked(self, side: Side, solved: Eigenpairs, count: int) -> tuple[Eigenpairs, Components] | None:
+        """`count` components, and spare ones to take the place of any that are null."""
+        rank, spare, real = side.view.rank, self._noise_columns(side.view, count), -1
+        pairs: Eigenpairs | None = solved
         while True:
-            if min(count + spare, view.rank) > max(self.count, pairs.vectors.shape[1]):
+            if pairs and min(count + spare, rank) > max(self.count, pairs.vectors.shape[1]):
                 self.count = count + spare
-                if (pairs := self._solve(side, self.count)) is None:
-                    return None
-            if (found := components(side, pairs, count + spare, self.tolerance, self.scores)) is None:
+                pairs = self._solve(side, self.count)
+            if not pairs or not (found := components(side, pairs, count + spare, self.tolerance, self.scores)):
                 return None
-            # Such a column can also leak into its neighbours in the spectrum, and make them null too.
+            # A column of noise can also leak into its neighbours in the spectrum, and make them null too.
             before, real = real, int(np.count_nonzero(found.values))
-            if not spare or real >= count or real == before or count + spare == view.rank:
-                break
-            spare = min(2 * spare + count - real, view.rank - count)
-        model = self._model(side, pairs, found, count)
-        if model.accuracy.solver == "covariance" and view.gain == 1:
-            self.scatter = view.grams[ROWS]
-        if not self.scores:
-            return model, None
-        return model, self.matrix.rotate(found.scores, np.eye(count + spare, count)) if spare else found.scores
+            if not spare or real >= count or real == before or count + spare == rank:
+                return pairs, found
+            spare = min(2 * spare + count - real, rank - count)
 
     def _noise_columns(self, view: View, count: int) -> int:
         """Columns that are only rounding noise. Each makes a null component, which must not displace a real one."""
@@ -199,7 +210,7 @@ class Search:
             math.sqrt(outside) / view.gain,
             self.preparation.center,
             self.preparation.scale,
-            view.affine if view.affine.rows is None else replace(view.affine, rows=None),
+            replace(found.affine, rows=None),
             view.gain,
             spectrum,
             accuracy,

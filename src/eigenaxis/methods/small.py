@@ -12,6 +12,7 @@ from eigenaxis.matrices.affine import Affine
 from eigenaxis.matrices.moments import SAFE_SQUARES
 from eigenaxis.matrices.tiles import thin_product
 from eigenaxis.methods.components import axis_signs, tied_values
+from eigenaxis.methods.score_precision import float32_map
 from eigenaxis.model.decomposition import Accuracy, Decomposition, Spectrum
 from eigenaxis.runtime.arrays import EPS, FLOAT32, FLOAT64, Array, float_type
 from eigenaxis.solvers.eigenpairs import Tolerance, product_rounding
@@ -58,9 +59,9 @@ def small_decomposition(
     factors = axes if scale is None else axes * scale[:, None]
     scores = thin_product(centred, factors)
     affine = Affine(FLOAT64, None, mean, None, scale, None, offset)
-    if dtype == FLOAT32 and 16 * EPS[dtype] ** 2 * total < tolerance.variance**2 * leading[-1]:
-        shift = mean.astype(dtype).astype(np.float64)  # New float32 rows can be projected in float32.
-        affine = Affine(dtype, None, shift, mean - shift, scale, None, offset)
+    norms = np.sqrt(squares)
+    if dtype == FLOAT32:
+        affine = float32_map(affine, rows, norms, leading, axes, tolerance)
     errors, tied = pairs.rounding / leading, tied_values(leading, pairs.after(count), tolerance)
     model = Decomposition(
         singular_values=np.sqrt(leading),
@@ -69,7 +70,7 @@ def small_decomposition(
         mean=mean,
         scale=deviations,
         column_weights=None,
-        column_norms=np.sqrt(squares),
+        column_norms=norms,
         total_norm=math.sqrt(total),
         residual_norm=math.sqrt(outside),
         centered=True,

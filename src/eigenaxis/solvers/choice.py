@@ -7,7 +7,7 @@ from eigenaxis.matrices.affine import COLUMNS, ROWS
 from eigenaxis.matrices.matrix import MIN_WORKSPACE, Matrix
 from eigenaxis.runtime.arrays import FLOAT32, FLOAT64, DType, float_type
 from eigenaxis.runtime.memory import available_memory, format_size
-from eigenaxis.solvers.costs import plan_for_side, top_seconds
+from eigenaxis.solvers.costs import BASIS_BYTES, plan_for_side, top_seconds
 from eigenaxis.solvers.eigenpairs import Tolerance
 from eigenaxis.solvers.krylov import basis_size, block_size
 from eigenaxis.solvers.lapack import eigh_seconds
@@ -31,12 +31,14 @@ class Route:
         return f"{self.solver} in {self.precision_name}"
 
 
-def precisions(matrix: Matrix, solver: str, tolerance: Tolerance) -> list[DType | None]:
+def precisions(matrix: Matrix, count: int, solver: str, tolerance: Tolerance) -> list[DType | None]:
     """The attempts in order. None is the last resort, which is as accurate as a float64 SVD."""
     if solver == "svd":
         return [None]
     single = float_type(matrix.dtype) == FLOAT32 and tolerance.variance >= 2e-5
-    return [FLOAT32, FLOAT64, None] if single else [FLOAT64, None]
+    # With most of a tall matrix's components, checking and correcting float32 costs more than a float64 covariance.
+    most = solver == "auto" and matrix.place.speed == 1 and 0.7 * matrix.shape[1] <= count <= matrix.shape[0] / 4
+    return [FLOAT32, FLOAT64, None] if single and not most else [FLOAT64, None]
 
 
 def choose(matrix: Matrix, count: int, solver: str, tolerance: Tolerance, precision: DType | None) -> Route:
@@ -104,7 +106,7 @@ def _bytes(matrix: Matrix, count: int, route: Route) -> int:
         return 48 * size * min(matrix.shape)
     if route.solver in ("covariance", "gram"):
         return 40 * size**2 if 8 * count > size else matrix.gram_bytes(route.axis, route.precision)
-    return 14 * size * min(size, basis_size(count, block_size(count)))
+    return BASIS_BYTES * size * min(size, basis_size(count, block_size(count)))
 
 
 def _refuse_oversized(matrix: Matrix, count: int, route: Route) -> None:

@@ -10,17 +10,23 @@ from eigenaxis.solvers.eigenpairs import Tolerance
 from eigenaxis.solvers.krylov import basis_size, block_size, upkeep_seconds
 from eigenaxis.solvers.lapack import eigh_seconds
 
+# For each entry of a Krylov basis, with what a restart copies.
+BASIS_BYTES = 14
+
 
 class Plan(NamedTuple):
-    """A Krylov iteration: its whole cost, its block, and the cost of one product with that block."""
+    """A Krylov iteration: its whole cost, its block and basis, and the cost of one product with that block."""
 
     seconds: float
     block: int
+    basis: int
     product_seconds: float
 
 
-def plan_krylov(size: int, count: int, tolerance: Tolerance, product: Callable[[int], float], place: Place) -> Plan:
-    """The quickest block, given the cost of a `product` with so many vectors."""
+def plan_krylov(
+    size: int, count: int, tolerance: Tolerance, product: Callable[[int], float], place: Place, room: int = 0
+) -> Plan:
+    """The quickest block, given the cost of a `product` with so many vectors. A longer basis may take `room` bytes."""
 
     def plan(block: int) -> Plan:
         basis, seconds = basis_size(count, block), product(block)
@@ -28,7 +34,9 @@ def plan_krylov(size: int, count: int, tolerance: Tolerance, product: Callable[[
         steps = (7 + 8 * count / block) * (1 if tolerance.variance > 1e-6 else 1.4)
         steps = steps if basis + block < size else 2 * max(steps, size / block)
         upkeep = upkeep_seconds(size, basis, block, place) + eigh_seconds(basis, place=place) / 5
-        return Plan(steps * (seconds + upkeep), block, seconds)
+        # On a flat spectrum, restarting half as often saves a fifth of the products.
+        longer = seconds > 4 * upkeep and 4 * basis < size and 2 * BASIS_BYTES * size * basis <= room
+        return Plan(steps * (seconds + upkeep), block, (2 if longer else 1) * basis, seconds)
 
     widest = block_size(count, place)
     return min(plan(widest // divisor) for divisor in (1, 2, 4))
@@ -36,13 +44,14 @@ def plan_krylov(size: int, count: int, tolerance: Tolerance, product: Callable[[
 
 def plan_for_side(matrix: Matrix, axis: int, precision: DType, count: int, tolerance: Tolerance) -> Plan:
     """For products with the data. Across the slabs, each takes two passes."""
-    size = matrix.shape[1 - axis]
-    if axis == matrix.axis:
-        return plan_krylov(size, count, tolerance, lambda block: matrix.pass_seconds(block, precision), matrix.place)
-    reading = matrix.pass_seconds(0, precision)
-    return plan_krylov(
-        size, count, tolerance, lambda block: 1.1 * matrix.pass_seconds(block, precision) + reading, HOST
-    )
+    fused = axis == matrix.axis
+
+    def product(block: int) -> float:
+        seconds = matrix.pass_seconds(block, precision)
+        return seconds if fused else 1.1 * seconds + matrix.pass_seconds(0, precision)
+
+    place = matrix.place if fused else HOST
+    return plan_krylov(matrix.shape[1 - axis], count, tolerance, product, place, matrix.workspace // 4)
 
 
 def plan_for_matrix(size: int, count: int, tolerance: Tolerance, place: Place) -> Plan:

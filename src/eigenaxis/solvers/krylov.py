@@ -26,6 +26,7 @@ class Operator:
     seconds:  the rough cost of one product with a block, which sets how often convergence is tested.
     start:    guesses for the leading vectors, which take the place of random ones in the first block.
     block:    vectors in a block, if not `block_size`.
+    basis:    vectors in the basis, if more than `basis_size`.
     place:    where `apply` takes and gives thin matrices. The basis stays there, and only small matrices travel.
     """
 
@@ -36,6 +37,7 @@ class Operator:
     seconds: float = 1.0
     start: Array | None = None
     block: int | None = None
+    basis: int = 0
     place: Place = HOST
 
 
@@ -116,7 +118,7 @@ def _lanczos(
     operator: Operator, count: int, block: int, tolerance: Tolerance, rng: np.random.Generator
 ) -> Eigenpairs | None:
     """The pairs, or None if a wider block is needed to be sure of them."""
-    limit = basis_size(count, block)
+    limit = max(basis_size(count, block), operator.basis // block * block)
     upkeep = upkeep_seconds(operator.size, limit, block, operator.place)
     with brief_blas_work(upkeep):
         basis = _Basis(operator, limit, block, rng)

@@ -119,9 +119,7 @@ class DaskMatrix(ClusterMatrix):
 
     def project(self, affine: Affine, axes: Array, gram: bool = False) -> tuple[Any, Array | None]:
         if self.axis == COLUMNS:
-            scores, total = super().project(affine, axes, gram)
-            super().check_scores(scores)
-            return da.from_array(scores, chunks=(self.array.chunks[ROWS], -1), name=False), total
+            return super().project(affine, axes, gram)
         check = SlabTask(lambda block, cut: slab_scores(axes, True, block, cut)[1], ROWS, affine)
         total = self.reduce(ROWS, check, "Checking scores") if gram else None
         dtype = float_type(self.dtype)
@@ -134,6 +132,10 @@ class DaskMatrix(ClusterMatrix):
         slabs = self._slabs_of(self._in_lines(ROWS), ROWS)
         lazy, chunks = Pass(slabs, task, step), (tuple(span.stop - span.start for span in slabs.spans), (width,))
         return da.Array(lazy.graph(), lazy.name, chunks, meta=np.empty((0, 0), dtype))
+
+    def hold_scores(self, product: Array) -> Any:
+        super().check_scores(product)
+        return da.from_array(super().hold_scores(product), chunks=(self.array.chunks[ROWS], -1), name=False)
 
     def rotate(self, scores: Any, rotation: Array) -> Any:
         chunks = scores.chunks[ROWS], (rotation.shape[1],)

@@ -13,7 +13,7 @@ from eigenaxis.runtime.arrays import Array
 class DeviceGram:
     """A square float64 tensor with the few operations that the engine does on Gram matrices.
 
-    Solvers take its `tensor`. Any other NumPy function, and pickling, get a copy on the host.
+    Vectors come and go as NumPy arrays. Any other NumPy function, and pickling, get a copy on the host.
     """
 
     def __init__(self, tensor: Tensor) -> None:
@@ -32,6 +32,9 @@ class DeviceGram:
     def __imul__(self, factors: Array) -> "DeviceGram":
         self.tensor *= self._put(factors)
         return self
+
+    def __matmul__(self, thin: Array) -> Array:
+        return to_host(self.tensor @ self._put(thin))
 
     def __getitem__(self, mesh: tuple[Array, Array]) -> "DeviceGram":
         """The rows and columns that np.ix_ picks."""

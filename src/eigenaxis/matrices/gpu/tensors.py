@@ -61,8 +61,7 @@ class TensorMatrix(DeviceMatrix):
 
     def project(self, affine: Affine, axes: Array, gram: bool = False) -> tuple[Any, Array | None]:
         if self.axis == COLUMNS:
-            scores, total = super().project(affine, axes, gram)
-            return held_like(scores, self.original), total
+            return super().project(affine, axes, gram)
         dtype = torch.float32 if float_type(self.dtype) == FLOAT32 else torch.float64
         scores = torch.empty((self.shape[0], axes.shape[1]), dtype=dtype, device=self.tensor.device)
         thin = to_tensor(weighted(affine.scale, axes, affine.precision), self.device)
@@ -79,6 +78,9 @@ class TensorMatrix(DeviceMatrix):
 
         total = self.reduce(ROWS, fill, "Scores")
         return held_like(scores, self.original), total if gram else None
+
+    def hold_scores(self, product: Array) -> Any:
+        return held_like(super().hold_scores(product), self.original)
 
     def rotate(self, scores: Any, rotation: Array) -> Any:
         tensor = to_tensor(scores)
@@ -136,7 +138,10 @@ class SharedMatrix(DenseMatrix):
 
     def project(self, affine: Affine, axes: Array, gram: bool = False) -> tuple[Any, Array | None]:
         scores, total = super().project(affine, axes, gram)
-        return torch.from_numpy(scores), total
+        return to_tensor(scores), total
+
+    def hold_scores(self, product: Array) -> Any:
+        return to_tensor(super().hold_scores(product))
 
     def rotate(self, scores: Any, rotation: Array) -> Any:
         return torch.from_numpy(super().rotate(scores.numpy(), rotation))
