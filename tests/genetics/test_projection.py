@@ -4,10 +4,11 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import eigenaxis as ea
-from tests.genetics.files import counted, populations
+from tests.genetics.files import Genotypes, counted, populations
 
 COMPLEMENT = np.vectorize({"A": "T", "C": "G", "G": "C", "T": "A"}.get, [object])
 
@@ -88,9 +89,53 @@ def test_ids_that_only_number_the_variants_are_refused(study, tmp_path):
         model.project(other.bed(tmp_path / "a"))
 
 
-def test_rows_are_described_from_dosages_and_not_from_files(study):
-    with pytest.raises(ea.InputError, match=r"use fit\.project"):
-        study[2].describe_rows("new.bed")
+def test_rows_are_described_from_files_as_from_dosages(study, tmp_path):
+    _, _, model, new, _ = study
+    other = new.variants(np.arange(7999, 999, -1))
+    other.counted[::3], other.other[::3] = other.other[::3].copy(), other.counted[::3].copy()
+    other.dosages[:, ::3] = 2 - other.dosages[:, ::3]
+    dosages = np.where(np.arange(8000) < 1000, np.nan, new.dosages)[:, np.isin(new.names, model.column_labels)]
+    scores = model.transform(dosages)
+    residuals = np.nansum(((dosages - model.mean) / model.scale - scores @ model.loadings.T) ** 2, axis=1)
+    for source in (dosages, other.bed(tmp_path / "a")):
+        np.testing.assert_allclose(model.describe_rows(source).coordinates, scores, atol=1e-3)
+        np.testing.assert_allclose(model.diagnose(source).q, residuals, rtol=1e-4)
+    assert list(model.describe_rows(source).labels) == list(new.ids)
+
+
+def test_a_frame_of_dosages_is_matched_by_name(study):
+    _, _, model, new, scores = study
+    frame = pd.DataFrame(new.dosages, columns=new.names).iloc[:, ::-1]
+    np.testing.assert_allclose(model.transform(frame), scores, atol=1e-3)
+
+
+def test_only_the_file_beside_the_model_tells_who_was_fitted(tmp_path):
+    data = populations(90, 2000)
+    path, out = data.bed(tmp_path / "a"), tmp_path / "out"
+    fit = ea.genetics.pca(path, 2, fit_on=",".join(data.ids[:20]))
+    fit.write(out, report=False)
+    content = (out / "model.npz").read_bytes()
+    assert b"s19" not in content.replace(b"rs19", b"") and b"fingerprints" not in content
+    assert fit.fingerprints.hashes[0].tobytes() not in content
+    found = ea.load(out / "model.npz").project(path)
+    np.testing.assert_allclose(found.scores, fit.scores, atol=1e-3)
+    assert np.array_equal(found.fitted, fit.fitted) and "20 of 90" in repr(found)
+    ea.genetics.pca(path, 2).save(out / "other.npz", scores=False)
+    assert ea.load(out / "other.npz").fingerprints is None
+    (out / "fitted_samples.npz").unlink()
+    assert "All samples count as new" in repr(ea.load(out / "model.npz").project(path))
+
+
+def test_shrinkage_allows_for_the_noise_of_a_components_own_samples(tmp_path):
+    """Homozygous lines have twice the noise of the others, and so shrink more."""
+    rng, common = np.random.default_rng(0), np.random.default_rng(1).uniform(0.3, 0.7, 8000)
+    groups = np.repeat([0, 1, 2, 1, 2], [100, 10, 10, 60, 60])
+    shift = rng.normal(0, 0.07, 8000)
+    frequencies = np.stack([common, common + shift, common - shift]).clip(0, 1)[groups]
+    dosages = np.where(groups[:, None] > 0, 2 * rng.binomial(1, frequencies), rng.binomial(2, frequencies))
+    fit = ea.genetics.pca(Genotypes.of(dosages).bed(tmp_path / "a"), 2, qc=False, fit_on=np.arange(240) < 120)
+    apart = fit.scores[:, 0] * np.where(groups == 1, 1, -1)
+    assert fit.noise_ratios[0] > 1.5 and apart[120:].mean() / apart[100:120].mean() == pytest.approx(1, abs=0.07)
 
 
 def test_ancient_samples_land_in_their_population(study, tmp_path):
@@ -126,4 +171,6 @@ def test_the_kept_model_file_still_opens(tmp_path):
     fit = ea.genetics.pca(data.samples(slice(60)).bed(tmp_path / "a"), 2, qc=False)
     scores = model.transform(data.bed(tmp_path / "b"))
     np.testing.assert_allclose(scores[:60], fit.scores, atol=1e-3)
-    np.testing.assert_allclose(scores, fit.transform(tmp_path / "b"), atol=1e-3)
+    now = fit.project(tmp_path / "b", shrinkage_correction=False).scores
+    np.testing.assert_allclose(scores[60:] * model.shrinkage, now[60:], atol=1e-3)
+    np.testing.assert_allclose(model.shrinkage, fit.shrinkage, rtol=0.01)

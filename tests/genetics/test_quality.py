@@ -74,6 +74,14 @@ def test_a_numbered_x_in_species_with_few_autosomes(tmp_path, last, lacking, aut
     assert set(fit.variants["chromosome"]) == {str(number + 1) for number in range(autosomes)}
 
 
+@pytest.mark.parametrize(("megabases", "males", "autosomes"), [(45, 0, 23), (155, 0, 22), (45, 12, 22)])
+def test_a_23rd_autosome_is_told_from_the_x_of_women(tmp_path, megabases, males, autosomes):
+    data = Genotypes.of(populations(30, 40 * 23).dosages, chromosomes=23)
+    data.positions = np.outer([*np.linspace(249, 51, 22), megabases], np.linspace(1e4, 1e6, 40)).astype(int).ravel()
+    data.dosages[:males, -40:] = 2 * (data.dosages[:males, -40:] > 0)
+    assert ea.genetics.pca(data.bed(tmp_path / "a"), 2, qc=False).variants["chromosome"].n_unique() == autosomes
+
+
 def test_named_contigs(tmp_path):
     autosomes = ["chr1", "23", "2L", "LG07", "scaffold_9", "chrUn_x", "NC_006583.3", "0", "Xt1"]
     others = ["chrX", "y", "Z", "chrW", "MT", "PAR1", "chrX_KI270880v1_alt", "NC_000023.11"]

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import eigenaxis as ea
+from tests.genetics.files import standardised
 
 SETS = {"hgdp_europe": "H938_Euro.LDprune", "wolves": "wolvesadmix"}
 
@@ -66,16 +67,25 @@ def test_outliers_relatives_and_map_of_the_wolves(data):
     assert fit.geography.similarity > 0.65 and fit.geography.p_value == 0.001
 
 
-def test_held_out_wolves(data):
+def test_projected_wolves_agree_with_smartpca(data):
     folder = data / "genetics/wolves"
     options = {"qc": False, "populations": folder / "ref/project.ind", "fit_on": "Ref"}
     fit = ea.genetics.pca(folder / "wolvesadmix", 4, **options)
     theirs = np.loadtxt(folder / "ref/project.evec", usecols=range(1, 5))[~fit.fitted]
     assert np.abs(np.corrcoef(fit.scores[~fit.fitted].T, theirs.T).diagonal(4)).min() > 0.9999
-    corrected, raw = [], []
+
+
+def test_held_out_wolves_lie_where_they_would_if_fitted(data):
+    path, found, expected = data / "genetics/wolves/wolvesadmix", [], []
     for fold in range(4):
-        fit = ea.genetics.pca(folder / "wolvesadmix", 3, qc=False, fit_on=np.arange(111) % 4 != fold)
-        corrected.append(fit.scores[~fit.fitted] / fit.scores[fit.fitted].std(axis=0))
-        raw.append(corrected[-1] * fit.shrinkage)
-    corrected, raw = (np.sqrt(np.mean(np.vstack(scores) ** 2, axis=0)) for scores in (corrected, raw))
-    assert np.abs(corrected - 1).max() < 0.1 and raw.max() < 0.8
+        fitted = np.arange(111) % 4 != fold
+        fit = ea.genetics.pca(path, qc=False, fit_on=fitted)
+        calls = np.array([2, np.nan, 1, 0], np.float32)[fit.matrix.calls.read().codes().T]
+        for wolf in np.flatnonzero(~fitted):
+            Z = np.nan_to_num(standardised(np.vstack([calls[fitted], calls[wolf]])))
+            axes = np.column_stack([np.ones(len(Z)), np.linalg.eigh(Z @ Z.T)[1][:, -8:]])
+            expected.append(axes[-1] @ np.linalg.lstsq(axes[:-1], fit.scores[fitted, :4])[0])
+            found.append([fit.scores[wolf, :4], fit.scores[wolf, :4] * fit.shrinkage[:4]])
+    corrected, raw = np.linalg.norm(found, axis=0) / np.linalg.norm(expected, axis=0)
+    np.testing.assert_allclose(corrected, [1.03, 1.04, 1.04, 1.05], atol=0.01)
+    np.testing.assert_allclose(raw, [0.79, 0.79, 0.64, 0.66], atol=0.01)

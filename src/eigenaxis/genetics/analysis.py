@@ -1,5 +1,6 @@
 """The whole workflow: read, filter, fit, project those left out, and test."""
 
+import os
 from dataclasses import asdict, fields, replace
 from functools import partial
 from pathlib import Path
@@ -19,10 +20,11 @@ from eigenaxis.genetics.geography import procrustes
 from eigenaxis.genetics.kinship import find_relatives
 from eigenaxis.genetics.linkage import linked_variants
 from eigenaxis.genetics.matching import is_ambiguous
-from eigenaxis.genetics.panel import Panel, variant_names
-from eigenaxis.genetics.placement import Aligned
+from eigenaxis.genetics.panel import Panel, recorded, variant_names
+from eigenaxis.genetics.placement import Aligned, unplaced
 from eigenaxis.genetics.result import GeneticsFit
 from eigenaxis.genetics.settings import Settings
+from eigenaxis.genetics.shrinkage import noise_ratios
 from eigenaxis.matrices.inputs import Size
 from eigenaxis.matrices.packed import PackedMatrix
 from eigenaxis.matrices.packed_codes import MISSING
@@ -148,7 +150,7 @@ def _listed(panel: Panel, fit_on: Any) -> Cohort:
 def _result(found: Fitted, shrinkage_correction: bool) -> GeneticsFit:
     cohort = found.cohort
     panel, fitted, mean = cohort.panel, cohort.fitted, cohort.mean
-    aligned = Aligned.whole(panel.calls)
+    aligned = Aligned.whole(found.calls)
     # Common variants tell samples apart, and those that a change of strand cannot disguise are always matched.
     preference = mean * (2 - mean) - panel.variants.select(is_ambiguous()).to_series().to_numpy()
     filled = Change("filled", int(cohort.counts[:, MISSING].sum(dtype=np.int64)), "missing calls", "mean dosage")
@@ -158,19 +160,21 @@ def _result(found: Fitted, shrinkage_correction: bool) -> GeneticsFit:
         column_labels=variant_names(panel.variants).to_numpy(),
         changes=panel.noting(filled).changes,
         variant_text=GeneticsFit.encoded(panel.variants),
-        fingerprints=Fingerprints.of(aligned, fitted, preference),
+        fingerprints=Fingerprints.of(aligned, preference),
+        report_subject=Path(panel.name).name,
         regions=found.regions,
         samples=panel.samples,
         roles=cohort.roles,
         outliers=found.outlying | (cohort.roles == OUTLIER),
     )
+    fit.noise_ratios = noise_ratios(fit.model, fit.score_array, aligned, fit.significance())
     fit.note(found.outlying, "flagged", "far out on a component, but fitted; see --remove-outliers")
     if not fitted.all():
         scores = np.empty((len(fitted), fit.n_components), fit.score_array.dtype)
-        placed = fit.place(Aligned.whole(panel.calls.of_samples(~fitted)), shrinkage_correction)
-        scores[fitted], scores[~fitted] = fit.score_array, placed.scores
+        placed, _, _ = fit.place(Aligned.whole(panel.calls.of_samples(~fitted)), shrinkage_correction)
+        scores[fitted], scores[~fitted] = fit.score_array, placed
         fit.score_array, fit.row_weights, fit.matrix = scores, fitted.astype(float), PackedMatrix(panel.calls, mean)
-        fit.note(np.isnan(scores).any(axis=1), "gave no scores to", "too few calls")
+        fit.changes += recorded(unplaced(fit.model, scores, fit.row_labels))
     return fit
 
 
@@ -182,4 +186,4 @@ def _described(source: Any) -> Any:
     """A setting for the model file, which holds no folder and nothing about single samples."""
     if isinstance(source, list | tuple) and len(source) == 1:
         source = source[0]
-    return Path(source).name if isinstance(source, str | Path) else source is not None
+    return Path(source).name if isinstance(source, str | Path) and os.path.isfile(source) else source is not None

@@ -7,7 +7,7 @@ import polars as pl
 
 from eigenaxis.errors import InputError
 from eigenaxis.genetics.panel import Panel, variant_names
-from eigenaxis.matrices.packed_codes import MISSING, NONE, ONE, TWO, Packed
+from eigenaxis.matrices.packed_codes import MISSING, NONE, ONE, TWO, Packed, mean_dosages
 from eigenaxis.matrices.packed_products import sum_over_samples
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.jit import kernel
@@ -83,9 +83,9 @@ def associate(panel: Panel, name: str, trait: Array, scores: Array) -> Associati
         counts = packed.counts(used)
         called = count - counts[:, MISSING]
         with np.errstate(all="ignore"):
-            mean = np.nan_to_num((2.0 * counts[:, TWO] + counts[:, ONE]) / called)
+            mean = mean_dosages(counts)
             squares = counts[:, TWO] * (2 - mean) ** 2 + counts[:, ONE] * (1 - mean) ** 2 + counts[:, NONE] * mean**2
-            products = sum_over_samples(packed.data, packed.rows, thin, mean, mean)
+            products = sum_over_samples(packed, thin, mean, mean)
             gaps, removed = np.zeros((len(packed), 4)), np.zeros((len(packed), 3))
             _regress_calls(packed.data, packed.rows, used, thin, columns, products, gaps, removed)
             sums = thin[:, :4].sum(axis=0) - gaps

@@ -83,8 +83,18 @@ def _last_autosome(panel: Panel, numbers: list[int], on: Callable[[int], Array])
     # Sheep have 26 autosomes, all diploid and of some size. The human 24, 25 and 26 are neither.
     typical = np.count_nonzero(others) / max(len(numbers) - len(doubtful), 1)
     sizeable = all(np.count_nonzero(chosen) >= max(typical / 5, 20) for chosen in marks)
-    whole = len(numbers) >= last > _HUMAN_AUTOSOMES + 1
-    return last if whole and sizeable and np.median(usual) > 0.02 and not any(single) else _HUMAN_AUTOSOMES
+    diploid = len(numbers) >= last and sizeable and np.median(usual) > 0.02 and not any(single)
+    # So is X among women, and only its length gives it away.
+    autosomal = diploid and (last > _HUMAN_AUTOSOMES + 1 or _ends_in_an_autosome(panel, [on(n) for n in numbers if n]))
+    return last if autosomal else _HUMAN_AUTOSOMES
+
+
+def _ends_in_an_autosome(panel: Panel, chromosomes: list[Array]) -> bool:
+    """Whether the positions give lengths, by which the last is no human X: that is three times as long as 22."""
+    positions = panel.variants["position"].to_numpy()
+    starts, ends = np.array([(positions[marks].min(), positions[marks].max()) for marks in chromosomes]).T
+    physical = (starts < ends / 3).all() and ends.min() > 10**6 and ends[:3].mean() > 1.2 * ends[-4:-1].mean()
+    return bool(physical and ends[-1] < 2 * ends[-2])
 
 
 def _last_of_few(panel: Panel, numbers: list[int], on: Callable[[int], Array]) -> int | None:

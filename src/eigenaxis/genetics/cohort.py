@@ -6,7 +6,7 @@ import numpy as np
 
 from eigenaxis.errors import InputError
 from eigenaxis.genetics.panel import Panel
-from eigenaxis.matrices.packed_codes import MISSING, NONE, ONE, TWO
+from eigenaxis.matrices.packed_codes import MISSING, NONE, ONE, TWO, mean_dosages
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
 
@@ -44,8 +44,7 @@ class Cohort:
 
     @property
     def mean(self) -> Array:
-        """Each variant's mean dosage, which is twice its allele frequency."""
-        return (2.0 * self.counts[:, TWO] + self.counts[:, ONE]) / np.maximum(self.called, 1)
+        return mean_dosages(self.counts)
 
     def drop(self, marks: Array, reason: str) -> "Cohort":
         if not marks.any():

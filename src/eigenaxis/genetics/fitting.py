@@ -12,6 +12,7 @@ from eigenaxis.genetics.cohort import OUTLIER, Cohort
 from eigenaxis.genetics.linkage import Region, long_range_regions
 from eigenaxis.genetics.settings import Settings
 from eigenaxis.matrices.packed import PackedMatrix
+from eigenaxis.matrices.packed_calls import Calls
 from eigenaxis.runtime.arrays import Array, column_norms
 
 DEFAULT_COMPONENTS = 10
@@ -20,10 +21,11 @@ LONG_RANGE_ROUNDS = 5
 
 @dataclass(frozen=True)
 class Fitted:
-    """The engine's `fit` of the `cohort` that remained, and marks on its fitted samples that still lie far out."""
+    """The engine's `fit` of the `cohort` that remained, its fitted samples' `calls`, and marks on those far out."""
 
     fit: Fit
     cohort: Cohort
+    calls: Calls
     regions: tuple[Region, ...]
     outlying: Array
 
@@ -39,7 +41,8 @@ def fit_cohort(cohort: Cohort, n_components: Any, settings: Settings, engine: Ca
     region_rounds = LONG_RANGE_ROUNDS * settings.long_range_ld
     outlier_rounds = settings.outlier_rounds * settings.remove_outliers
     while True:
-        fit = _fit(cohort, _at_most(settings.outlier_components, cohort) if apart else wanted, engine)
+        calls = cohort.panel.calls.of_samples(cohort.fitted)
+        fit = _fit(calls, cohort.mean, _at_most(settings.outlier_components, calls) if apart else wanted, engine)
         if region_rounds:
             real = fit.model.loadings[:, fit.variance > 0]
             marks, found = long_range_regions(cohort.panel.variants, real, settings.long_range_limit)
@@ -50,22 +53,21 @@ def fit_cohort(cohort: Cohort, n_components: Any, settings: Settings, engine: Ca
         outlying = np.zeros(len(cohort.roles), bool)
         outlying[cohort.fitted] = _outliers(fit.score_array[:, : settings.outlier_components], settings.outlier_sigma)
         if not (outlier_rounds and outlying.any()):
-            return Fitted(_fit(cohort, wanted, engine) if apart else fit, cohort, tuple(regions), outlying)
+            fit = _fit(calls, cohort.mean, wanted, engine) if apart else fit
+            return Fitted(fit, cohort, calls, tuple(regions), outlying)
         reason = f"over {settings.outlier_sigma:g} standard deviations out on a component"
         cohort, outlier_rounds = cohort.leave_out(outlying, OUTLIER, reason).polymorphic(), outlier_rounds - 1
 
 
-def _at_most(count: int, cohort: Cohort) -> int:
-    return min(count, int(np.count_nonzero(cohort.fitted)) - 1, len(cohort.counts))
+def _at_most(count: int, calls: Calls) -> int:
+    return min(count, calls.samples - 1, len(calls))
 
 
-def _fit(cohort: Cohort, wanted: Any, engine: Callable[..., Fit]) -> Fit:
+def _fit(calls: Calls, mean: Array, wanted: Any, engine: Callable[..., Fit]) -> Fit:
     """PCA of (g − 2p)/√(2p(1 − p)), with 0 for a missing call."""
-    mean = cohort.mean
     deviations = np.sqrt(mean * (1 - mean / 2))
-    matrix = PackedMatrix(cohort.panel.calls.of_samples(cohort.fitted), mean)
-    count = _at_most(DEFAULT_COMPONENTS, cohort) if wanted is None else wanted
-    fit = engine(matrix, count, column_weights=1 / deviations)
+    count = _at_most(DEFAULT_COMPONENTS, calls) if wanted is None else wanted
+    fit = engine(PackedMatrix(calls, mean), count, column_weights=1 / deviations)
     # To users this is the scale of each variant, not a weight.
     fit.model = replace(fit.model, scale=deviations, column_weights=None, scaled=True)
     return fit

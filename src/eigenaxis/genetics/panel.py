@@ -60,7 +60,12 @@ class Panel:
         return self.take(np.flatnonzero(~marks)).noting(Change.of("dropped", len(dropped), "variants", reason, names))
 
     def noting(self, change: Change) -> "Panel":
-        return replace(self, changes=(*self.changes, change)) if change.count else self
+        return replace(self, changes=recorded(*self.changes, change))
+
+
+def recorded(*changes: Change) -> tuple[Change, ...]:
+    """Those that changed anything."""
+    return tuple(change for change in changes if change.count)
 
 
 def variant_names(variants: pl.DataFrame) -> pl.Series:

@@ -1,14 +1,15 @@
-"""Scores of samples that were not fitted: least squares on their calls, corrected for shrinkage."""
+"""Scores of samples that were not fitted: least squares on their calls."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from eigenaxis.errors import InputError
-from eigenaxis.matrices.packed import dosage_levels
+from eigenaxis.matrices.packed import PackedBlock, PackedMatrix, dosage_levels
 from eigenaxis.matrices.packed_calls import Calls
-from eigenaxis.matrices.packed_codes import MISSING, Packed, pack
+from eigenaxis.matrices.packed_codes import MISSING, NONE, ONE, TWO, Packed, pack, recode
 from eigenaxis.matrices.packed_products import sum_over_variants
+from eigenaxis.model.changes import Change
 from eigenaxis.model.decomposition import Decomposition
 from eigenaxis.runtime.arrays import FLOAT32, Array, spans_of
 from eigenaxis.runtime.memory import budget
@@ -53,6 +54,31 @@ class Aligned:
         levels[:, MISSING] = fill
         return levels
 
+    def standardised(self, span: slice, model: Decomposition) -> Array:
+        """What the model makes of each code."""
+        mean, scale = model.mean[self.columns[span]], model.scale[self.columns[span]]
+        return (self.levels(span, mean) - mean[:, None]) / scale[:, None]
+
+
+class AlignedMatrix(PackedMatrix):
+    """The samples in all of the model's variants, with NaN for each call that they lack."""
+
+    def __init__(self, aligned: Aligned, variants: int, labels: Array | None = None) -> None:
+        super().__init__(aligned.calls, np.full(variants, np.nan))
+        self.aligned, self.shape, self.row_labels = aligned, (aligned.calls.samples, variants), labels
+        self.rows = np.full(variants, -1)
+        self.rows[aligned.columns] = np.arange(len(aligned.columns))
+
+    def native_block(self, span: slice) -> PackedBlock:
+        rows = self.rows[span]
+        data, swapped = self.calls.read(rows).gathered(), self.aligned.swapped[rows]
+        data[swapped] = recode(data[swapped], (NONE, MISSING, ONE, TWO))
+        data[rows < 0] = pack(np.full((1, 4), MISSING))
+        return PackedBlock(Packed.of(data, self.shape[0]), self.fill[span])
+
+    def line_bytes(self, axis: int) -> float:
+        return super().line_bytes(axis) + 3 * self.calls.width
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -67,15 +93,20 @@ def fewest_calls(model: Decomposition) -> int:
     return min(model.n_columns, max(FEWEST_CALLS, 2 * model.n_components))
 
 
+def unplaced(model: Decomposition, scores: Array, ids: Array) -> Change:
+    """The record of the samples whose scores are NaN."""
+    ids = ids[np.isnan(scores).any(axis=1)]
+    reason = f"too few calls, under {fewest_calls(model)} among the model's variants; the scores are NaN"
+    return Change.of("could not place", len(ids), "samples", reason, ids)
+
+
 def place(model: Decomposition, aligned: Aligned) -> Placement:
     """Solve (VᵀDV)·t = VᵀDz for each sample, where D marks its calls."""
     calls, count = aligned.calls, model.n_components
     axes = (model.axes * (model.singular_values > 0)).astype(FLOAT32)
 
     def products(packed: Packed, span: slice) -> Array:
-        columns = aligned.columns[span]
-        levels = (aligned.levels(span, model.mean[columns]) - model.mean[columns, None]) / model.scale[columns, None]
-        return sum_over_variants(packed.data, packed.rows, packed.samples, axes[columns], levels)
+        return sum_over_variants(packed, axes[aligned.columns[span]], aligned.standardised(span, model))
 
     plain = sum(calls.map(products, "Scores", 8 * count + 200), np.zeros((calls.samples, count)))
     called = len(calls) - calls.sample_counts(MISSING)
@@ -98,7 +129,7 @@ def _systems(calls: Calls, axes: Array) -> Array:
     def products(packed: Packed, span: slice) -> Array:
         marks, lines = np.broadcast_to(np.arange(4) != MISSING, (len(packed), 4)), axes[span]
         pieces = (lines[:, left[pairs]] * lines[:, right[pairs]] for pairs in spans_of(len(left), 64))
-        return np.hstack([sum_over_variants(packed.data, packed.rows, packed.samples, thin, marks) for thin in pieces])
+        return np.hstack([sum_over_variants(packed, thin, marks) for thin in pieces])
 
     upper = sum(calls.map(products, "Least squares", 1000), np.zeros((calls.samples, len(left))))
     systems = np.empty((calls.samples, axes.shape[1], axes.shape[1]))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from eigenaxis.api.projection import Projection
+from eigenaxis.genetics.fingerprints import FILE_NAME
 from eigenaxis.genetics.matching import Overlap
 from eigenaxis.genetics.panel import Samples
 from eigenaxis.genetics.writers import write_sample_table, write_vectors
@@ -16,23 +17,29 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class GeneticsProjection(Projection):
-    """`calls` counts the model's variants at which each sample is called."""
+    """`calls` counts the model's variants at which each sample is called. `fitted` marks those known to the model."""
 
     fit: "GeneticsFit"
     samples: Samples
     overlap: Overlap
     calls: Array
+    fitted: Array
+    report_subject: str = ""
 
     def write_formats(self, folder: Path) -> None:
         write_vectors(folder, self.fit, self.samples, self.scores)
-        write_sample_table(folder, self.samples, calls=self.calls)
+        write_sample_table(folder, self.samples, calls=self.calls, fitted=self.fitted)
 
     def color_variables(self) -> dict[str, Any]:
         populations = self.samples.populations
         return ({} if populations is None else {"population": populations}) | {"calls": self.calls}
 
     def report_findings(self) -> list[str]:
-        return [f"{self.overlap}."]
+        known = int(self.fitted.sum())
+        sentence = f"Samples known from the fit, which get their own scores back: {known:,} of {len(self.fitted):,}"
+        if not known and self.fit.fingerprints is None:
+            sentence = f"All samples count as new. Fitted ones would be known by the {FILE_NAME} beside the model"
+        return [f"{self.overlap}.", f"{sentence}."]
 
     def report_methods(self) -> list[str]:
         corrected = ", and corrected for the shrinkage of new samples" * (self.details["shrinkage"] is not None)
@@ -42,4 +49,4 @@ class GeneticsProjection(Projection):
 
     def __repr__(self) -> str:
         head, *rest = super().__repr__().splitlines()
-        return "\n".join([head, str(self.overlap), *rest])
+        return "\n".join([head, *(text.removesuffix(".") for text in self.report_findings()), *rest])

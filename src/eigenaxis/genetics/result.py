@@ -10,22 +10,22 @@ import numpy as np
 import polars as pl
 
 from eigenaxis.api.fit import BY_ROW, UNSAVED, Fit
-from eigenaxis.errors import InputError
+from eigenaxis.api.labels import matching_columns
 from eigenaxis.genetics import annotations
 from eigenaxis.genetics.association import Association
 from eigenaxis.genetics.cohort import FITTED
-from eigenaxis.genetics.fingerprints import Fingerprints
+from eigenaxis.genetics.fingerprints import Fingerprints, is_fitted_cohort
 from eigenaxis.genetics.formats.opening import open_panel
 from eigenaxis.genetics.geography import Geography
 from eigenaxis.genetics.kinship import Relatives
 from eigenaxis.genetics.linkage import Region
 from eigenaxis.genetics.matching import align
-from eigenaxis.genetics.panel import VARIANT_SCHEMA, Samples
-from eigenaxis.genetics.placement import Aligned, Placement, place
+from eigenaxis.genetics.panel import VARIANT_SCHEMA, Samples, recorded
+from eigenaxis.genetics.placement import Aligned, AlignedMatrix, place, unplaced
 from eigenaxis.genetics.projection import GeneticsProjection
+from eigenaxis.genetics.shrinkage import shrinkage
 from eigenaxis.genetics.writers import write_fit_formats
 from eigenaxis.matrices.inputs import Size
-from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.model.changes import Change
 from eigenaxis.model.file import Saved
 from eigenaxis.runtime.arrays import Array
@@ -59,9 +59,11 @@ class GeneticsFit(Fit):
     report_drivers: ClassVar[bool] = False
 
     variant_text: Array
-    fingerprints: Fingerprints
+    noise_ratios: Array | None = None
     regions: tuple[Region, ...] = ()
     n_input_variants: int = 0
+    report_subject: str = field(default="", metadata=BY_ROW)
+    fingerprints: Fingerprints | None = field(default=None, metadata=BY_ROW)
     samples: Samples | None = field(default=None, metadata=BY_ROW)
     roles: Array | None = field(default=None, metadata=BY_ROW)
     outliers: Array | None = field(default=None, metadata=BY_ROW)
@@ -111,15 +113,10 @@ class GeneticsFit(Fit):
 
     @property
     def shrinkage(self) -> Array:
-        """How far a new sample lies from the origin, as a share of how far a fitted sample of the same ancestry does.
-
-        It is the population eigenvalue over the sample eigenvalue (Lee, Zou and Wright, 2010). A component that
-        does not stand above the noise has no ancestry to recover, and gets 1.
-        """
-        found, ratios = self.significance(), np.ones(self.n_components)
-        real = min(found.n_significant, self.n_components)
-        ratios[:real] = np.nan_to_num(found.debiased_variance[:real] / found.variance[:real], nan=1)
-        return ratios
+        """How far a new sample lies from the origin, over how far a fitted sample of the same ancestry does."""
+        return shrinkage(
+            self.significance(), np.ones(self.n_components) if self.noise_ratios is None else self.noise_ratios
+        )
 
     @property
     def plot(self) -> "GeneticsPlots":
@@ -129,16 +126,17 @@ class GeneticsFit(Fit):
 
     def note(self, marks: Any, action: str, reason: str) -> None:
         """Record a change to the marked samples."""
-        if count := int(np.count_nonzero(marks)):
-            self.changes = (*self.changes, Change.of(action, count, "samples", reason, self.row_labels[marks]))
+        self.changes += recorded(Change.of(action, np.count_nonzero(marks), "samples", reason, self.row_labels[marks]))
 
-    def place(self, aligned: Aligned, shrinkage_correction: bool) -> Placement:
-        """Scores of samples whose variants are matched already. One that was fitted gets its fitted scores back."""
-        placed, known = place(self.model, aligned), self.fingerprints.recognise(aligned)
+    def place(self, aligned: Aligned, shrinkage_correction: bool) -> tuple[Array, Array, Array]:
+        """Each sample's scores, its number of calls, and whether it was fitted and so gets its fitted scores back."""
+        placed = place(self.model, aligned)
+        known = self.fingerprints.recognise(aligned) if self.fingerprints else np.zeros(len(placed.calls), bool)
+        known |= not known.all() and is_fitted_cohort(self.model, aligned)
         scores = placed.scores / self.shrinkage if shrinkage_correction else placed.scores
         # The fit took 0 for its own missing calls, which is no choice for variants that the input lacks altogether.
         fitted = placed.plain if len(aligned.columns) == self.model.n_columns else placed.scores
-        return replace(placed, scores=np.where(known[:, None], fitted, scores).astype(self.model.dtype))
+        return np.where(known[:, None], fitted, scores).astype(self.model.dtype), placed.calls, known
 
     def project(
         self,
@@ -156,36 +154,38 @@ class GeneticsFit(Fit):
             samples = replace(samples, populations=annotations.read_populations(populations, None, samples))
         aligned, overlap, changes = align(self.variants, panel, min_overlap)
         corrected = self.settings["shrinkage_correction"] if shrinkage_correction is None else shrinkage_correction
-        placed = self.place(aligned, corrected)
-        if len(unplaced := samples.ids[np.isnan(placed.scores).any(axis=1)]):
-            changes.append(Change.of("gave no scores to", len(unplaced), "samples", "too few calls", unplaced))
+        scores, calls, known = self.place(aligned, corrected)
         return GeneticsProjection(
             fit=self,
-            scores=placed.scores,
+            scores=scores,
             row_labels=samples.ids,
-            changes=(*panel.changes, *changes),
+            changes=recorded(*panel.changes, *changes, unplaced(self.model, scores, samples.ids)),
             details={
                 "overlap": asdict(overlap) | {"share": overlap.share},
                 "shrinkage": self.shrinkage if corrected else None,
+                "n_recognised": int(known.sum()),
             },
+            report_subject=Path(panel.name).name,
             samples=samples,
             overlap=overlap,
-            calls=placed.calls,
+            calls=calls,
+            fitted=known,
         )
 
     def transform(self, Y: Any, whiten: bool = False, *, missing: str | None = None, memory: Size = None) -> Any:
         """The scores of `project` for genotype files, or for an array of the model's dosages with NaN for no call."""
-        if hasattr(Y, "shape") or (isinstance(Y, list) and Y and np.ndim(Y[0])):
-            aligned = Aligned.of_dosages(np.asarray(Y), self.model.n_columns)
-            scores = self.place(aligned, self.settings["shrinkage_correction"]).scores
-        else:
-            scores = self.project(Y, memory=memory).scores
+        scores, _, _ = self.place(self.matrix_of(Y, memory).aligned, self.settings["shrinkage_correction"])
         return self.unit_length(scores) * np.sqrt(self.model.n_rows - 1) if whiten else scores
 
-    def matrix_of(self, data: Any) -> Matrix:
-        if not hasattr(data, "shape"):
-            raise InputError("Give dosages with a column for each variant. For genotype files, use fit.project.")
-        return super().matrix_of(data)
+    def matrix_of(self, data: Any, memory: Size = None) -> AlignedMatrix:
+        if isinstance(data, AlignedMatrix):
+            return data
+        count = self.model.n_columns
+        if hasattr(data, "shape") or (isinstance(data, list) and data and np.ndim(data[0])):
+            dosages = np.asarray(matching_columns(data, self.column_labels))
+            return AlignedMatrix(Aligned.of_dosages(dosages, count), count)
+        panel = open_panel(data, parse_size(memory))
+        return AlignedMatrix(align(self.variants, panel, MIN_OVERLAP)[0], count, panel.samples.ids)
 
     @classmethod
     def restore(cls, saved: Saved) -> Self:
@@ -194,8 +194,9 @@ class GeneticsFit(Fit):
             whole = len(fit.variants) == fit.model.n_columns and fit.settings["shrinkage_correction"] in (True, False)
         except pl.exceptions.PolarsError:
             whole = False
-        if not whole:
+        if not whole or (fit.noise_ratios is not None and fit.noise_ratios.shape != (fit.n_components,)):
             raise ValueError("its variants do not go with its loadings")
+        fit.fingerprints = fit.fingerprints or Fingerprints.read(saved.path.parent, fit.model)
         return fit
 
     def summary(self) -> dict[str, Any]:

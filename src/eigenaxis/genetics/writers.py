@@ -23,6 +23,8 @@ def write_fit_formats(fit: "GeneticsFit", folder: Path) -> None:
     np.savetxt(folder / "pca.eigenval", fit.variance * (rows - 1) / columns, "%.7g")
     np.savetxt(folder / "pca.eval", known, "%12.6f")
     write_frame(folder / "tracy_widom.csv", tracy_widom_table(fit))
+    if fit.fingerprints:
+        fit.fingerprints.write(folder, fit.model)
     if fit.association:
         write_frame(folder / "association.csv", fit.association.table())
     if fit.samples is None or fit.roles is None:

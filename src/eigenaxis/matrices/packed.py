@@ -68,22 +68,17 @@ class PackedBlock(Block):
         return Moments(float(self.width), mean, np.zeros(self.length), np.einsum("ij,ij,ij->i", counts, levels, levels))
 
     def centred_times(self, affine: Affine, thin: Array, out: Array) -> None:
-        out[...] = self._over_samples(affine, thin)
+        out[...] = sum_over_samples(self.packed, thin, self.fill, self._shift(affine))
 
     def centred_transpose_times(self, affine: Affine, thin: Array) -> Array:
-        return self._over_variants(thin, self._centred_levels(affine))
+        return sum_over_variants(self.packed, thin, self._centred_levels(affine))
 
     def centred_normal(self, affine: Affine, thin: Array) -> Array:
         levels = self._centred_levels(affine)
         if affine.scale is not None:
             levels *= affine.scale[:, None] ** 2
-        return self._over_variants(self._over_samples(affine, thin), levels)
-
-    def _over_samples(self, affine: Affine, thin: Array) -> Array:
-        return sum_over_samples(self.packed.data, self.packed.rows, thin, self.fill, self._shift(affine))
-
-    def _over_variants(self, thin: Array, levels: Array) -> Array:
-        return sum_over_variants(self.packed.data, self.packed.rows, self.width, thin, levels)
+        image = sum_over_samples(self.packed, thin, self.fill, self._shift(affine))
+        return sum_over_variants(self.packed, image, levels)
 
     def _shift(self, affine: Affine) -> Array:
         return np.zeros(self.length) if affine.mean is None else affine.mean

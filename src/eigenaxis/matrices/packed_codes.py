@@ -37,9 +37,9 @@ def recode(data: Array, codes: tuple[int, int, int, int], reverse: bool = False)
     return np.frombuffer(data.tobytes().translate(table.tobytes()), np.uint8).reshape(data.shape)
 
 
-def as_words(row: Array) -> Array:
-    """A packed row, padded with zeros to whole words."""
-    return np.append(row, np.zeros(-len(row) % 8, np.uint8)).view(np.int64)
+def mean_dosages(counts: Array) -> Array:
+    """Twice each variant's allele frequency, from the counts of its codes; 0 if it has no calls."""
+    return (2.0 * counts[:, TWO] + counts[:, ONE]) / np.maximum(counts[:, TWO] + counts[:, ONE] + counts[:, NONE], 1)
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Packed:
     def counts(self, among: Array | None = None) -> Array:
         """How often each code occurs in each variant, of shape (variants, 4), among the marked samples."""
         among = np.ones(self.samples, bool) if among is None else among
-        mask = as_words(pack(among[None])[0])
+        mask = pack(np.pad(among, (0, -self.samples % 32))[None])[0].view(np.int64)
         counts = np.empty((len(self), 4), np.int32)
         _count(self.data, self.rows, mask, np.empty_like(mask), counts)
         counts[:, TWO] = np.count_nonzero(among) - counts[:, MISSING] - counts[:, ONE] - counts[:, NONE]

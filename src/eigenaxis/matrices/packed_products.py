@@ -17,6 +17,7 @@ from eigenaxis.matrices.packed_bits import (
     set_word,
     word_at,
 )
+from eigenaxis.matrices.packed_codes import Packed
 from eigenaxis.runtime.arrays import FLOAT32, Array, spans_of
 from eigenaxis.runtime.jit import kernel
 from eigenaxis.runtime.lanes import LANES, add, add_multiple, load, panel, store, zeros
@@ -32,8 +33,9 @@ _PLANE = 64 * _STREAM_WORDS + 320
 _EVEN_CODES, _LOW_NIBBLES = 0x3333_3333_3333_3333, 0x0F0F_0F0F_0F0F_0F0F
 
 
-def sum_over_samples(data: Array, rows: Array, thin: Array, fill: Array, shift: Array) -> Array:
-    """(G − shift)·thin, where G has the dosages of data[rows], and a variant's `fill` for its missing calls."""
+def sum_over_samples(packed: Packed, thin: Array, fill: Array, shift: Array) -> Array:
+    """(G − shift)·thin, where G has the dosages, and a variant's `fill` for its missing calls."""
+    data, rows = packed.data, packed.rows
     words = -(-data.shape[1] // 8)
     out = np.empty((len(rows), thin.shape[1]), thin.dtype)
     # Counting the rarer allele keeps the sums small, so that centring them afterwards cancels few digits.
@@ -54,8 +56,9 @@ def sum_over_samples(data: Array, rows: Array, thin: Array, fill: Array, shift: 
     return out
 
 
-def sum_over_variants(data: Array, rows: Array, samples: int, thin: Array, levels: Array) -> Array:
-    """Gᵀ·thin in float64, where G has levels[variant, code] for each call of data[rows]."""
+def sum_over_variants(packed: Packed, thin: Array, levels: Array) -> Array:
+    """Gᵀ·thin in float64, where G has levels[variant, code] for each call."""
+    data, rows, samples = packed.data, packed.rows, packed.samples
     out = np.empty((samples, thin.shape[1]))
     padded = -(-len(rows) // 32) * 32
     offsets, values = np.zeros(padded, np.int64), np.zeros((padded, 4), thin.dtype)

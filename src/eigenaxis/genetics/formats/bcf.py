@@ -47,9 +47,7 @@ class BinaryRecords:
     def chromosomes(self, given: pl.Series) -> pl.Series:
         names = given.replace_strict({str(at): name for name, at in self.contigs.items()}, default=None)
         if len(unknown := names.is_null().arg_true()):
-            raise InputError(
-                f"{self.path}, record {unknown[0] + 1:,} is on a contig that its header lacks. {COPY_AGAIN}"
-            )
+            raise InputError(f"{self.path}, record {unknown[0] + 1:,} has an unknown contig. {COPY_AGAIN}")
         return names
 
     def fault(self, block: bytes, piece: Piece, record: int) -> str:
