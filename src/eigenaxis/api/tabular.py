@@ -1,5 +1,6 @@
 """Labelled tables as CSV or Parquet."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,10 @@ from eigenaxis.matrices.devices import to_host
 from eigenaxis.matrices.disk.pages import drop_pages
 from eigenaxis.runtime.arrays import spans_of
 from eigenaxis.runtime.progress import track
+from eigenaxis.runtime.threads import ordered_map
 
-SLAB_CELLS = 2**19
+SLAB_CELLS = 2**17
+MOST_WRITERS = 4
 
 
 def write_table(path: Path, label_name: str, labels: Any, names: Sequence[str], values: Any) -> None:
@@ -28,19 +31,23 @@ def write_table(path: Path, label_name: str, labels: Any, names: Sequence[str], 
         drop_pages(slab)
         return pl.DataFrame([first, *columns])
 
+    def lines(span: slice) -> memoryview:
+        _as_texts(frame(span)).write_csv(buffer := io.BytesIO(), include_header=not span.start)
+        return buffer.getbuffer()
+
     values = (
         values.to_numpy() if hasattr(values, "columns") else values if hasattr(values, "shape") else np.array(values)
     )
     spans = list(spans_of(values.shape[0], max(1000, SLAB_CELLS // max(len(names), 1))))
     if len(spans) < 2:
         return write_frame(path, frame(slice(0, values.shape[0])))
-    frames = track(map(frame, spans), f"Writing {path.name}", len(spans))
+    step = f"Writing {path.name}"
     with path.open("wb") as file:
         if path.suffix == ".parquet":
+            frames = track(map(frame, spans), step, len(spans))
             register_io_source(lambda *_: frames, schema=frame(slice(0, 1)).schema).sink_parquet(file)
         else:
-            for number, part in enumerate(frames):
-                _as_texts(part).write_csv(file, include_header=not number)
+            file.writelines(track(ordered_map(lines, spans, MOST_WRITERS), step, len(spans)))
 
 
 def _label_column(name: str, labels: Any, span: slice) -> pl.Series:
@@ -61,9 +68,8 @@ def write_frame(path: Path, frame: pl.DataFrame) -> None:
 
 
 def _as_texts(frame: pl.DataFrame) -> pl.DataFrame:
-    header = pl.DataFrame({"name": frame.columns}).select(_as_text(pl.col("name")))["name"]
-    safe = frame.with_columns(pl.col(pl.String).pipe(_as_text))
-    safe.columns = header.to_list()
+    safe = frame.with_columns(pl.col(pl.String).pipe(_as_text)) if pl.String in frame.dtypes else frame.clone()
+    safe.columns = pl.DataFrame({"name": frame.columns}).select(_as_text(pl.col("name")))["name"].to_list()
     return safe
 
 

@@ -15,7 +15,6 @@ from eigenaxis.report.facts import (
     is_pca,
     leading_count,
     leading_scores,
-    noise_test,
     percent,
     real_count,
 )
@@ -30,14 +29,15 @@ _MOST_LISTED = 10
 
 
 def fit_page(fit: Any) -> str:
-    figures = _Figures(fit)
+    figures, own = _Figures(fit), fit.report_sections()
     sections = [
         Section("Summary", opening(fit, fit.summary())),
+        *(section for section in own if section.leads),
         Section("Components", figures.components()),
         *figures.rows(),
         Section(f"{fit.column_noun[:1].upper()}{fit.column_noun[1:]}s", figures.columns()),
         Section("Unusual rows", figures.outliers()),
-        *fit.report_sections(),
+        *(section for section in own if not section.leads),
         methods_section(fit, fit.report_methods()),
     ]
     title = _TITLES.get(fit.kind.rpartition(".")[2], "Principal components")
@@ -95,7 +95,7 @@ class _Figures:
         self.fit, self.plot, self.count = fit, fit.plot, real_count(fit)
         self.wanted = set(fit.report_figures) if is_pca(fit) else set(fit.report_figures) & {"scree", "scores"}
         self.scored = fit.score_array is not None and self.count > 0
-        self.test = noise_test(fit)
+        self.test = fit.noise_test()
 
     def components(self) -> list[Picture | Table]:
         fit, content = self.fit, list[Picture | Table]()
@@ -107,10 +107,10 @@ class _Figures:
             caption = "The components' variances. Those of pure noise would lie under the curve."
             content.append(Picture(self.plot.spectrum(ax=new_axes()), caption))
         if self.count:
-            content.append(self._shares())
+            content.append(self._shares(half=len(content) == 1))
         return content
 
-    def _shares(self) -> Table:
+    def _shares(self, half: bool) -> Table:
         fit, test = self.fit, self.test
         shares = np.asarray(fit.variance_ratio)[: min(self.count, _MOST_LISTED)]
         columns: dict[str, Any] = {"Component": fit.component_names}
@@ -120,7 +120,7 @@ class _Figures:
         if test is not None:
             columns["Above the noise"] = ["yes" if at < test.n_significant else "no" for at in range(len(shares))]
         caption = f"The first {len(shares)} of {self.count:,} components." if len(shares) < self.count else ""
-        return Table(list(columns), list(zip(*columns.values(), strict=False)), caption)
+        return Table(list(columns), list(zip(*columns.values(), strict=False)), caption, half)
 
     def rows(self) -> list[Section]:
         if not self.scored:

@@ -14,11 +14,6 @@ def is_pca(fit: Any) -> bool:
     return fit.kind.rpartition(".")[2] not in ("kernel", "ica")
 
 
-def noise_test(fit: Any) -> Any:
-    """The fit's significance, or None where no law of noise applies."""
-    return fit.significance() if getattr(fit, "noise_method", None) else None
-
-
 def real_count(fit: Any) -> int:
     """How many components have any variance."""
     return int(np.count_nonzero(fit.variance_ratio))
@@ -26,7 +21,7 @@ def real_count(fit: Any) -> int:
 
 def leading_count(fit: Any, most: int, least: int = 2) -> int:
     """How many components to discuss: those above the noise, within these bounds."""
-    test = noise_test(fit)
+    test = fit.noise_test()
     return min(max(most if test is None else test.n_significant, least), most, real_count(fit))
 
 

@@ -11,7 +11,6 @@ from eigenaxis.report.facts import (
     counted,
     is_pca,
     leading_count,
-    noise_test,
     percent,
     real_count,
 )
@@ -29,7 +28,7 @@ def opening(fit: Any, summary: dict[str, Any]) -> list[str | Items]:
     content: list[str | Items] = [f"The analysis covers {size}{scaled}. {_what_is_real(fit)}"]
     if is_pca(fit) and (fit.column_labels is not None or fit.kind == "pca") and getattr(fit, "report_drivers", True):
         count = leading_count(fit, MOST_DESCRIBED)
-        test = noise_test(fit)
+        test = fit.noise_test()
         lines = [
             f"{axis_name(fit, number)}{', not above the noise,' * bool(test and number > test.n_significant)} "
             f"{drivers(fit, fit.model.axes[:, number - 1])}."
@@ -67,7 +66,7 @@ def in_words(names: Sequence[str]) -> str:
 
 
 def _what_is_real(fit: Any) -> str:
-    test, shares = noise_test(fit), np.asarray(fit.variance_ratio)
+    test, shares = fit.noise_test(), np.asarray(fit.variance_ratio)
     if test is None:
         if not real_count(fit):
             return "It has no component with any variance."

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.report.facts import noise_test, percent
+from eigenaxis.report.facts import percent
 
 SHOWN = 8
 
 
 def fit_html(fit: Any) -> str:
-    test, shares = noise_test(fit), np.asarray(fit.variance_ratio)
+    test, shares = fit.noise_test(), np.asarray(fit.variance_ratio)
     names = fit.component_names[:SHOWN]
     rows = {
         "variance": [f"{value:.4g}" for value in fit.variance[:SHOWN]],

@@ -15,6 +15,7 @@ from typing import Any
 import jinja2
 import matplotlib
 import numpy as np
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.collections import Collection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -66,6 +67,8 @@ class Section:
 
     title: str
     content: Sequence[str | Picture | Table | Items | Explorer]
+    leads: bool = False
+    """Come straight after the summary, where a field's own section would follow the standard ones."""
 
 
 def render(title: str, sections: Sequence[Section], subtitle: str = "") -> str:
@@ -99,14 +102,14 @@ def _scripts() -> list[str]:
 
 def _cell(value: Any) -> str:
     if isinstance(value, Real) and not isinstance(value, Integral):
-        return f"{value:.4g}"
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
     return "" if value is None else str(value)
 
 
 def _is_figures(column: Sequence[Any]) -> bool:
     """Whether a table's column holds numbers, which line up on the right."""
     texts = [text for text in map(_cell, column) if text]
-    return all(text.lstrip("-−+<> ")[:1].isdigit() and sum(map(str.isalpha, text)) < 2 for text in texts)
+    return all(text.lstrip("-−+±<> ")[:1].isdigit() and sum(map(str.isalpha, text)) < 2 for text in texts)
 
 
 def _image(drawing: Any) -> str:
@@ -117,7 +120,8 @@ def _image(drawing: Any) -> str:
     buffer = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "eigenaxis"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(buffer, format="svg", dpi=160, metadata={"Date": None})
+        figure.set_dpi(160)
+        FigureCanvasSVG(figure).print_svg(buffer, metadata={"Date": None})  # savefig would lay out and draw twice.
     return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 

@@ -14,7 +14,7 @@ from eigenaxis.report.coloring import Groups, coloring, shown_rows
 from eigenaxis.report.style import BLUE, GREY, MARKERS, PALETTE, SEQUENTIAL, short_text
 from eigenaxis.runtime.arrays import Array
 
-MOST_POINTS = 50_000
+MOST_POINTS = 20_000
 MOST_ELLIPSES = 12
 # A bivariate normal holds 95% of its mass within this many standard deviations: √(−2·ln 0.05).
 RADIUS_95 = 2.4477468306808166
@@ -23,7 +23,7 @@ RADIUS_95 = 2.4477468306808166
 def scatter(
     ax: Axes, x: Any, y: Any, color: Any = None, *, title: str = "", labels: Any = None, ellipses: bool = False
 ) -> Axes:
-    """Draw one point a row. Past 50,000 rows it draws a sample with the extremes.
+    """Draw one point a row. Past 20,000 rows it draws a sample with the extremes.
 
     color:    one group or number a row, explained by a legend or colour bar that is headed `title`.
     labels:   one name a row. The rows farthest out are named, as far as there is room.

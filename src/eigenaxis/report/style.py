@@ -19,7 +19,9 @@ _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\ufff
 
 def new_axes(width: float = 6.0, height: float = 4.0) -> Axes:
     """Axes on a figure of that size in inches, which needs no display and is not known to pyplot."""
-    return _plain(Figure(figsize=(width, height), layout="constrained").add_subplot())
+    ax = _plain(Figure(figsize=(width, height), layout="constrained").add_subplot())
+    ax.locator_params(nbins=6)  # Ticks take a third of the time that a figure needs.
+    return ax
 
 
 def axes_or_new(given: Axes | None, projection: str | None = None) -> Axes:

@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from eigenaxis.errors import InputError
-from eigenaxis.report.facts import is_pca, noise_test
+from eigenaxis.report.facts import is_pca
 from eigenaxis.report.style import BLUE, GREY, INK, ORANGE, RED
 
 
 def scree(ax: Axes, fit: Any, most: int) -> Axes:
-    test = noise_test(fit)
+    test = fit.noise_test()
     shares = 100 * np.asarray(fit.variance_ratio)
     if test is not None and fit.total_variance and len(test.variance) > len(shares):
         shares = 100 * test.variance[: max(len(shares), 10)] / fit.total_variance  # These came free with the fit.
@@ -30,7 +30,7 @@ def scree(ax: Axes, fit: Any, most: int) -> Axes:
         edge = 100 * test.threshold / fit.total_variance
         handles.append(ax.axhline(edge, color=RED, linestyle="--", linewidth=1.2, label="noise edge"))
     ax.set(xlabel="Component", ylabel="Share of variance (%)", xlim=(0.4, len(shares) + 0.6))
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     running = ax
     if shares.sum() > 3 * shares.max(initial=0):  # On one scale the bars would be too low to compare.
         running = ax.twinx()
@@ -74,7 +74,8 @@ def spectrum(ax: Axes, fit: Any) -> Axes:
         ax.set_xlabel("Variance of a component (logarithmic past the noise)")
         ticks = [0, high / 2, *np.geomspace(high, top, 4)]
         ax.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
-    ax.set_xlim(0, (1.3 if top > 4 * high else 1.05) * top or 1)
+    lowest = min(low, noise.min(initial=low))
+    ax.set_xlim(max(0, lowest - (top - lowest) / 5), (1.3 if top > 4 * high else 1.05) * top or 1)
     _legend_above(ax, handles)
     return ax
 

@@ -43,8 +43,10 @@ def check_marks(name: str, rows: Rows, layout: Layout, separator: str, reading: 
 
 def _is_one_column(name: str, lines: Sequence[str], decimal: str | None) -> bool:
     """Whether lines such as 12,5 and 1,234.5 are one number each. If they may as well be two, the file is refused."""
-    cells = [line.strip() for line in lines]
     spellings = [Spelling(mark) for mark in decimal or ",."]
+    if all(one.read(lines[len(lines) // 2])[1] == WORD for one in spellings):
+        return False
+    cells = [line.strip() for line in lines]
     first = next((at for at, cell in enumerate(cells) if any(one.read(cell)[1] == NUMBER for one in spellings)), 0)
     names, body = [cell for cell in cells[:first] if cell][-1:], cells[first:]
     fitting = [one for one in spellings if all(one.read(cell)[1] in (NUMBER, GAP) for cell in body)]

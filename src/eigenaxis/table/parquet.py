@@ -6,10 +6,12 @@ page of each column that it reads, so a row group is decoded a few columns at a 
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+from pyarrow import default_memory_pool
 from pyarrow.parquet import ParquetFile
 
 _COLUMN_BYTES = 2**22
@@ -36,15 +38,18 @@ def slices(path: Path, size: int, budget: int) -> Iterator[pl.DataFrame]:
                     yield _beside([_fetched(scratch, *span) for span in row])
 
 
-def _opened(path: Path) -> Any:
-    return ParquetFile(path, pre_buffer=False, buffer_size=2**16)
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    with ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:
+        yield file
+    default_memory_pool().release_unused()
 
 
 def _bands(file: Any, budget: int) -> list[list[str]]:
     """The columns, in sets that can be decoded together."""
     names: list[str] = file.schema_arrow.names
     largest = max(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
-    width = max(1, budget // 2 // min(_COLUMN_BYTES, 2 * largest // len(names) + 1))
+    width = max(1, budget // 3 // min(_COLUMN_BYTES, 2 * largest // len(names) + 1))
     return [names[start : start + width] for start in range(0, len(names), width)]
 
 

@@ -9,15 +9,18 @@ from eigenaxis.table.numbers import WORD, Spelling, read_columns
 from eigenaxis.table.source import Batch
 from eigenaxis.table.totals import FOOTER_ROWS, named_as_totals, true_totals
 
+_TRIED_COLUMNS = 10
 _IS_EMPTY = (pl.col("cell").str.strip_chars() == "").fill_null(True)
 
 
 def lone_rows(frame: pl.DataFrame) -> Array:
     """Marks the rows with nothing after their first cell."""
     lone = np.ones(frame.height, bool)
-    for position in range(frame.width - 1, 0, -1):
+    for position in range(frame.width - 1, 0, -1)[:_TRIED_COLUMNS]:
         if not (lone := lone & _empty(frame.to_series(position))).any():
-            break
+            return lone
+    if rest := frame.filter(lone).get_columns()[1:-_TRIED_COLUMNS]:  # Few rows are left, so one call takes them all.
+        lone[lone] = _empty(pl.concat([column.cast(pl.String) for column in rest])).reshape(len(rest), -1).all(axis=0)
     return lone
 
 
