@@ -32,6 +32,7 @@ def test_direct_refits_equal_whole_fits(monkeypatch, shape, settings):
     monkeypatch.setattr(resampling, "BATCH_VALUES", 1)
     direct = fit.bootstrap(20)
     monkeypatch.setattr(bootstrap, "DIRECT_ORDER", 0)
+    monkeypatch.setattr(bootstrap, "GRAM_ORDER", 0)
     whole = fit.bootstrap(20)
     for name in ("variance", "variance_ratio", "loadings"):
         np.testing.assert_allclose(getattr(direct, name), getattr(whole, name), rtol=1e-5, atol=1e-5)

@@ -139,3 +139,12 @@ def test_changed_or_absent_data_is_refused():
     with pytest.raises(ea.InputError, match="Pass the rows themselves"):
         copy.diagnose()
     close(copy.diagnose(X).q, ea.pca(X, 2).diagnose().q)
+
+
+@pytest.mark.parametrize("shape", [(300, 8), (120, 200)])
+def test_distances_of_many_categories(shape):
+    rng = np.random.default_rng(0)
+    X, codes, weights = rng.normal(size=shape), np.arange(shape[0]) % 50, rng.uniform(1, 2, shape[0])
+    fit = ea.pca(X, 2, row_weights=weights)
+    means = [np.average(X[codes == code] - fit.mean, 0, weights[codes == code]) for code in range(50)]
+    np.testing.assert_allclose(fit.describe_categories(codes).distance, np.linalg.norm(means, axis=1))

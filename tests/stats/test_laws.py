@@ -63,3 +63,13 @@ def test_edge_of_equal_variances_is_johnstones():
     root = 400**0.5 + 5000**0.5
     expected = 2 * root**2 / 400, 2 * root * (400**-0.5 + 5000**-0.5) ** (1 / 3) / 400
     np.testing.assert_allclose(noise_edge(np.full(5000, 2.0), 400), expected)
+
+
+def test_airy_function_is_scipys():
+    from scipy.special import airy
+
+    from eigenaxis.significance import tracy_widom_law
+
+    x = np.linspace(-8, 21, 500)
+    envelope = np.exp(-2 / 3 * np.maximum(x, 0) ** 1.5)
+    np.testing.assert_allclose(tracy_widom_law.airy(x) / envelope, airy(x)[0] / envelope, rtol=0, atol=1e-11)

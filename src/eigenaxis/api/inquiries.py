@@ -1,5 +1,6 @@
 """The questions that a fit answers about itself. Nothing is imported or computed until one is asked."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 from eigenaxis.errors import InputError
@@ -28,6 +29,10 @@ class Inquiries:
 
     def noise_test(self) -> "Significance | None":
         """The `significance` that summaries show. None if there is no default test, or its data has changed."""
+        return self._default_test
+
+    @cached_property
+    def _default_test(self) -> "Significance | None":
         fit = cast("Fit", self)
         try:
             return fit.significance() if fit.noise_method else None

@@ -20,9 +20,8 @@ def host_rows(estimator: Any, X: Any, *, reset: bool) -> Any:
     else:
         rows = sparse.csr_array(X)
         if not rows.has_canonical_format:
-            rows = rows.astype(
-                rows.dtype if rows.dtype.kind == "f" else np.int64
-            )  # A copy, which sums cannot overflow.
+            # In a copy, whose sums cannot overflow.
+            rows = rows.astype(rows.dtype if rows.dtype.kind == "f" else np.int64)
             rows.sum_duplicates()
         values = rows.data
     check_layout(rows.shape, rows.dtype)

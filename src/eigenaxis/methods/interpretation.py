@@ -4,10 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigenaxis.matrices.affine import COLUMNS
+from eigenaxis.matrices.affine import COLUMNS, Affine
+from eigenaxis.matrices.block import Block
+from eigenaxis.matrices.cluster.anywhere import for_numpy
 from eigenaxis.matrices.matrix import Matrix
+from eigenaxis.matrices.tasks import SlabTask
 from eigenaxis.model.decomposition import Decomposition
-from eigenaxis.runtime.arrays import Array, column_norms, spans_of
+from eigenaxis.runtime.arrays import FLOAT32, Array, column_norms, spans_of
+
+FEW_CATEGORIES = 32
 
 
 @dataclass(frozen=True)
@@ -86,27 +91,33 @@ def supplementary_columns(
 ) -> Columns:
     """Each column is compared with the scores over the rows where it is present."""
     standard = ratio(scores, model.deviations)
-    correlation, spread = np.zeros((values.shape[1], model.n_components)), np.zeros(values.shape[1])
-    for index, column in enumerate(values.T):
-        present = ~np.isnan(column) & (weights > 0)
-        if np.count_nonzero(present) < 2:
-            correlation[index] = np.nan
-            continue
-        whole = present.all()
-        weight, column, own = (part if whole else part[present] for part in (weights, column, standard))
-        weight, column = weight / weight.sum(), column.astype(np.float64)
-        if model.centered:
-            column -= column[0]  # This makes a constant column exactly zero.
-            column -= weight @ column
-            own = own if whole else own - weight @ own
-        unit = np.abs(column).max() or 1.0
-        column /= unit
-        norm = np.sqrt(weight @ column**2)
-        correlation[index] = ratio((weight * column) @ own, norm * np.sqrt(np.einsum("i,ij,ij->j", weight, own, own)))
-        spread[index] = unit * norm * np.sqrt(len(weight) / (len(weight) - 1))
-    correlation = np.clip(correlation, -1, 1)
+    spans = spans_of(values.shape[1], max(4, 2**19 // len(values)))
+    parts = (_correlations(values[:, span].T, standard, weights, model.centered) for span in spans)
+    correlation, spread = map(np.concatenate, zip(*parts, strict=True))
     coordinates = correlation if model.scaled else correlation * spread[:, None]
     return Columns(labels, coordinates, correlation, np.zeros(correlation.shape))
+
+
+def _correlations(lines: Array, standard: Array, weights: Array, centered: bool) -> tuple[Array, Array]:
+    """Of each line with each standardised score, and each line's deviation. NaN for a line of fewer than two values."""
+    lines = np.array(lines, np.float64, order="C")
+    present = (lines == lines) & (weights > 0)
+    counts, shares = np.count_nonzero(present, axis=1), present * weights
+    shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
+    if centered:
+        lines -= np.take_along_axis(lines, present.argmax(axis=1)[:, None], 1)  # A constant line becomes exactly zero.
+    lines[~present] = 0
+    lines -= centered * np.vecdot(shares, lines)[:, None]
+    units = np.maximum(np.maximum(lines.max(axis=1), -lines.min(axis=1)), 1e-300)
+    lines /= units[:, None]
+    squares = shares @ standard**2
+    variances = squares - centered * (shares @ standard) ** 2
+    shares *= lines
+    norms = np.sqrt(np.vecdot(shares, lines))
+    deviations = np.sqrt(np.where(variances > 1e-14 * squares, variances, 0))
+    correlation = np.clip(ratio(shares @ standard, norms[:, None] * deviations), -1, 1)
+    correlation[counts < 2] = np.nan
+    return correlation, units * norms * np.sqrt(counts / np.maximum(counts - 1, 1))
 
 
 def described_rows(model: Decomposition, scores: Array, residuals: Array, weights: Array, labels: Array | None) -> Rows:
@@ -115,8 +126,9 @@ def described_rows(model: Decomposition, scores: Array, residuals: Array, weight
 
 
 def row_norms(scores: Array, model: Decomposition) -> Array:
-    unit = model.total_norm or 1.0
-    return unit * column_norms((scores / np.float64(unit)).T)
+    if scores.dtype == FLOAT32 or 1e-100 < (unit := model.total_norm or 1.0) < 1e100:
+        return column_norms(scores.T)  # The squares fit a float64.
+    return unit * column_norms((scores / unit).T)
 
 
 def categories(
@@ -145,8 +157,16 @@ def categories(
 
 
 def _mean_distances(model: Decomposition, matrix: Matrix, codes: Array, shares: Array, size: int) -> Array:
-    affine, distances = model.map_for(matrix), []
-    for span in spans_of(size, max(1, matrix.workspace // (32 * max(matrix.shape)))):
-        members = (codes[:, None] == np.arange(span.start, span.stop)) * shares[:, None]
-        distances.append(column_norms(matrix.times(COLUMNS, affine, members, "Category means")))
-    return np.concatenate(distances) / model.gain
+    affine = model.map_for(matrix)
+    if size <= FEW_CATEGORIES:  # The storage's own product, which keeps sparse data sparse.
+        members = (codes[:, None] == np.arange(size)) * shares[:, None]
+        return column_norms(matrix.times(COLUMNS, affine, members, "Category means")) / model.gain
+    from scipy import sparse
+
+    members = sparse.csr_array((shares, codes, np.arange(len(codes) + 1))).T
+
+    def squares(block: Block, cut: Affine) -> Array:
+        means = (members @ np.ascontiguousarray(tile.T) for _, tile in block.tiles(cut, 16))
+        return sum((np.vecdot(mean, mean) for mean in means), np.zeros(size))
+
+    return np.sqrt(for_numpy(matrix).reduce(COLUMNS, SlabTask(squares, COLUMNS, affine), "Category means")) / model.gain

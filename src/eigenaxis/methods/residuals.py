@@ -23,7 +23,8 @@ def residual_norms(model: Decomposition, matrix: Matrix, scores: Array) -> Array
     def squares(block: Block, cut: Affine, own: Array) -> Array:
         parts = []
         for lines, tile in block.tiles(cut, 64):
-            tile -= own[lines].astype(tile.dtype, copy=False) @ across
+            factors = own[lines].astype(tile.dtype, copy=False)
+            tile -= factors @ across if tile.flags.c_contiguous else (across.T @ factors.T).T
             rows = tile if axis == ROWS else tile.T
             part = np.einsum("ij,ij->i", rows, rows).astype(np.float64)
             if (gaps := np.isnan(part)).any():

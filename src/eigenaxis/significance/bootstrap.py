@@ -12,7 +12,7 @@ from eigenaxis.matrices.room import has_room, require_room
 from eigenaxis.matrices.view import Preparation
 from eigenaxis.methods.pca import decompose
 from eigenaxis.model.decomposition import Decomposition
-from eigenaxis.runtime.arrays import FLOAT32, Array, spans_of
+from eigenaxis.runtime.arrays import EPS, Array, spans_of
 from eigenaxis.runtime.progress import track
 from eigenaxis.runtime.threads import ordered_map, thread_count
 from eigenaxis.significance.resampling import analysed_array, batches
@@ -22,8 +22,9 @@ from eigenaxis.solvers.methods import top_of_matrix
 MOST_RESAMPLES = 1_000_000
 # An axis can trade places with one just beyond those asked for.
 SPARE_AXES = 2
-# Up to this order, covariance matrices are formed directly, many at a time. Beyond it each resample is a whole fit.
-DIRECT_ORDER = 1500
+# Up to these orders, the covariance matrices of resamples are formed directly, or their Gram matrices are cut from
+# that of all the rows. Beyond them each resample is a whole fit.
+DIRECT_ORDER, GRAM_ORDER = 1500, 8000
 TOLERANCE = Tolerance(1e-4)
 
 
@@ -72,7 +73,7 @@ def bootstrap(
         drawn = pool.take(runs.reshape(size, -1)[:, : len(pool)], mode="wrap") + len(weights) * np.arange(size)[:, None]
         drawn = np.bincount(drawn.ravel(), minlength=size * len(weights)).reshape(size, -1) * weights
         values, axes, totals = refit(drawn * (len(pool) / drawn.sum(axis=1, keepdims=True)))
-        return values[:, :count], _aligned(axes, fitted), totals
+        return values[:, :count], _aligned(axes, fitted).astype(np.float32 if basis is None else np.float64), totals
 
     work = batches(resamples, batch_values, seed)
     # A whole fit uses the threads itself.
@@ -117,37 +118,60 @@ def _plan(model: Decomposition, matrix: Matrix, count: int) -> tuple[partial, Ar
     reducible = rows < columns and not model.scaled
     order, affine = rows if reducible else columns, model.map_for(matrix)
     dense = 4 * matrix.values_held() >= rows * columns or rows * columns < 10**6
-    needed = 8 * (rows * columns * (1 + 2 * reducible) + thread_count() * order * (rows + 4 * order))
-    if not (dense and order <= DIRECT_ORDER and has_room(matrix, needed)):
+    needed = 8 * (rows * columns * (1 + reducible) + thread_count() * 4 * order**2)
+    if not (dense and order <= (GRAM_ORDER if reducible else DIRECT_ORDER) and has_room(matrix, needed)):
         return partial(_refit_whole, model, matrix, count), None, 2**62
-    array, basis = analysed_array(matrix, affine), None
+    array = analysed_array(matrix, affine)
     array /= model.total_norm * model.gain
-    if reducible:
-        array = array.astype(np.float64, copy=False)
-        values, vectors = np.linalg.eigh(array @ array.T)
-        roots = np.sqrt(np.where(values > 1e-14 * values[-1], values, 0))
-        basis, array = array.T @ (vectors / np.where(roots > 0, roots, np.inf)), vectors * roots
-    return partial(_refit_directly, model, array, count), basis, array.size
+    if not reducible:
+        return partial(_refit_by_columns, model, array, count), None, array.size
+    array = array.astype(np.float64, copy=False)
+    return partial(_refit_by_rows, model, array @ array.T, count), array.T, rows**2
 
 
-def _refit_directly(model: Decomposition, array: Array, count: int, weights: Array) -> tuple[Array, Array, Array]:
-    weights = weights.astype(array.dtype)
-    drawn = weights.any(axis=0) if len(weights) == 1 else slice(None)
-    stack = array[drawn] - (weights @ array)[:, None] / model.n_rows * model.centered
-    stack *= np.sqrt(weights[:, drawn, None])
-    grams = (stack.mT @ stack).astype(np.float64, copy=False)
+def _refit_by_columns(model: Decomposition, array: Array, count: int, weights: Array) -> tuple[Array, Array, Array]:
+    drawn, roots = np.flatnonzero(weights.any(axis=0)), np.sqrt(weights, dtype=array.dtype)
+    sums, grams = np.zeros((len(weights), 1, array.shape[1])), np.zeros((len(weights), *array.shape[1:] * 2))
+    for span in spans_of(len(drawn), max(1024, 2**16 // array.shape[1])):
+        factors = roots[:, drawn[span], None]
+        stack = array.take(drawn[span], axis=0) * factors
+        sums += factors.mT @ stack
+        grams += stack.mT @ stack
+    uncentred = grams.diagonal(axis1=1, axis2=2).copy()
+    grams -= sums.mT * (sums * (model.centered / model.n_rows))
     if model.scaled:
         wanted, squares = (model.column_norms / model.total_norm) ** 2, grams.diagonal(axis1=1, axis2=2)
         # A column can be constant in a resample, and is then left out of it.
-        varies = squares > wanted * (1e-10 if array.dtype == FLOAT32 else 1e-20)
-        factors = np.sqrt(wanted / np.where(varies, squares, np.inf))
+        factors = np.sqrt(wanted / np.where(squares > 1e3 * EPS[array.dtype] * uncentred, squares, np.inf))
         grams *= factors[:, None] * factors[:, :, None]
+    return _leading(grams, count)
+
+
+def _refit_by_rows(model: Decomposition, gram: Array, count: int, weights: Array) -> tuple[Array, Array, Array]:
+    """From the Gram matrix of all the rows. The axes come as combinations of the rows."""
+    drawn = np.union1d(np.flatnonzero(weights.any(axis=0)), np.arange(count))
+    gram, roots = gram[drawn][:, drawn], np.sqrt(weights[:, drawn, None])
+    shares = weights[:, None, drawn] * (model.centered / model.n_rows)
+    means = shares @ gram
+    grams = gram - means
+    grams -= (means - means @ shares.mT).mT
+    grams *= roots
+    grams *= roots.mT
+    values, vectors, totals = _leading(grams, count)
+    vectors = vectors * roots / np.sqrt(np.where(values > 1e-14 * values[:, :1], values, np.inf))[:, None]
+    mixes = np.zeros((*weights.shape, count))
+    mixes[:, drawn] = vectors - shares.mT * vectors.sum(axis=1, keepdims=True)
+    return values, mixes, totals
+
+
+def _leading(grams: Array, count: int) -> tuple[Array, Array, Array]:
+    """The leading eigenvalues and vectors of each matrix, and its trace."""
     if len(grams) == 1:
         pairs = top_of_matrix(grams[0], count, TOLERANCE, 0)
-        values, axes = pairs.values[None], pairs.vectors[None]
+        values, vectors = pairs.values[None], pairs.vectors[None]
     else:
-        values, axes = (part[..., ::-1] for part in np.linalg.eigh(grams))
-    return np.maximum(values[:, :count], 0), axes[..., :count], grams.trace(axis1=1, axis2=2)
+        values, vectors = (part[..., ::-1] for part in np.linalg.eigh(grams))
+    return np.maximum(values[:, :count], 0), vectors[..., :count], grams.trace(axis1=1, axis2=2)
 
 
 def _refit_whole(model: Decomposition, matrix: Matrix, count: int, weights: Array) -> tuple[Array, Array, Array]:
@@ -168,8 +192,8 @@ def _aligned(axes: Array, fitted: Array) -> Array:
 
     cosines = fitted.T @ axes
     order = np.array([linear_sum_assignment(squares, maximize=True)[1] for squares in cosines**2])
-    signs = np.where(np.take_along_axis(cosines, order[:, :, None], axis=2).mT < 0, -1, 1).astype(np.float32)
-    return np.take_along_axis(axes, order[:, None], axis=2).astype(np.float32) * signs
+    signs = np.where(np.take_along_axis(cosines, order[:, :, None], axis=2).mT < 0, -1, 1)
+    return np.take_along_axis(axes, order[:, None], axis=2) * signs
 
 
 def _reflected(estimate: Array, resampled: Array, tails: Array, stretch: float) -> Array:
@@ -187,7 +211,7 @@ def _loading_intervals(axes: Array, basis: Array | None, tails: Array) -> Array:
     below = places.astype(int)
 
     def interval(span: slice) -> Array:
-        draws = by_column[span] if basis is None else basis[span].astype(np.float32) @ by_column
+        draws = by_column[span] if basis is None else (basis[span] @ by_column).astype(np.float32)
         draws = np.sort(draws.reshape(-1, count, resamples))
         return draws[..., below] + (places - below) * (draws[..., below + 1] - draws[..., below])
 

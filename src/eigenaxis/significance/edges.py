@@ -15,10 +15,8 @@ def noise_edge(variances: Array, n_dof: float, weights: Array | None = None) -> 
     largest = float(variances.max())
     if not largest > 0:
         return 0.0, 0.0
-    levels, counts = variances / largest, np.ones(len(variances)) if weights is None else weights
-    levels, counts = (
-        _binned(levels, counts, BINS) if len(levels) > 2 * BINS else (levels[counts > 0], counts[counts > 0])
-    )
+    variances, counts = condensed(variances, np.ones(len(variances)) if weights is None else weights)
+    levels = variances / largest
     # With u = τc / (1 − τc), the edge is at the c where Σu² = n. Newton's method on 1/‖u‖ as a function of 1/c, which
     # is concave, climbs to it from a point known to lie below.
     inverse = float((levels * (1 + np.sqrt(counts / n_dof))).max())
@@ -33,6 +31,14 @@ def noise_edge(variances: Array, n_dof: float, weights: Array | None = None) -> 
     centre = inverse * (1 + counts @ u / n_dof)
     scale = inverse * np.cbrt((1 + squares @ u / n_dof) / n_dof**2)
     return float(largest * centre), float(largest * scale)
+
+
+def condensed(variances: Array, weights: Array) -> tuple[Array, Array]:
+    """Without those of no weight, and in bins if there are many. The largest stays as it is."""
+    if len(variances) <= 2 * BINS or not (largest := variances.max()) > 0:
+        return variances[weights > 0], weights[weights > 0]
+    levels, counts = _binned(variances / largest, weights, BINS)
+    return levels * largest, counts
 
 
 def unmixed(left: Array, leverage: Array) -> Array:

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from eigenaxis.runtime.arrays import EPS64, Array
-from eigenaxis.significance.edges import noise_edge, unmixed
+from eigenaxis.significance.edges import BINS, condensed, noise_edge, unmixed
 from eigenaxis.significance.evidence import Evidence, Verdict
 from eigenaxis.significance.row_noise import FIRST_AXES
 from eigenaxis.significance.tracy_widom_law import critical_value
@@ -27,7 +27,7 @@ NOISE_STEPS = 48
 
 def independent_columns(evidence: Evidence, alpha: float) -> Verdict:
     spectrum, critical, floor = evidence.spectrum, critical_value(alpha), evidence.floor
-    live = evidence.columns > 0
+    live = slice(None) if evidence.columns.all() else evidence.columns > 0
     # What cancellation leaves of a loud column, once its component is taken out, is no noise.
     left, rounding = evidence.columns[live] * (1 - 1024 * EPS64), evidence.rounding[live]
     leverage, axes = np.zeros(len(left)), evidence.axes(FIRST_AXES)[live]
@@ -43,8 +43,11 @@ def independent_columns(evidence: Evidence, alpha: float) -> Verdict:
             break
         if index:
             squares = np.square(axes[:, index - 1], dtype=np.float64)
-            left, leverage = left - spectrum.shares[index - 1] * squares, leverage + squares
+            leverage += squares
+            left -= spectrum.shares[index - 1] * squares
         variances, weights = _noise(left, rounding, leverage, axes[:, :index])
+        if len(variances) > 2 * BINS:
+            variances, weights = condensed(variances, weights)
         first = None if index or not axes.shape[1] else float((np.square(axes[:, 0], dtype=np.float64) / left).sum())
         limit = partial(_limit, variances, weights, dof, critical + LATER_MARGIN * (index > count), first)
         threshold = max(limit(evidence.weights), floor, (1 + LEAST_MARGIN) * variances.max() * (index > 0))

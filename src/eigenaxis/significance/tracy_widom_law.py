@@ -16,7 +16,7 @@ from eigenaxis.runtime.arrays import Array
 # Beyond these, the series are more accurate than the determinant.
 LEFT, RIGHT = -8.0, 14.0
 ZETA_PRIME_AT_MINUS_ONE = -0.16542114370045092
-# isf(0.05). Having it at hand spares the usual test the import of SciPy.
+# isf(0.05). Having it at hand spares the usual test the determinants.
 FIVE_PERCENT_POINT = 0.9793160535
 
 
@@ -80,8 +80,6 @@ def _interpolant() -> Chebyshev:
 
 
 def determinant_log_odds(s: Array, order: int = 40) -> Array:
-    from scipy.special import airy
-
     nodes, weights = legendre.leggauss(order)
     # The kernel is cut where Ai has fallen by e⁻²⁴ from its size at the corner.
     reach = ((np.maximum(s, 0) ** 1.5 + 36) ** (2 / 3) - s)[:, None] / 2
@@ -90,11 +88,26 @@ def determinant_log_odds(s: Array, order: int = 40) -> Array:
     arguments = x[:, rows] + x[:, columns] + s[:, None]
     needed = x[:, rows] + x[:, columns] < 2.2 * reach
     values = np.zeros(arguments.shape)
-    values[needed] = airy(arguments[needed])[0]
+    values[needed] = airy(arguments[needed])
     kernel = np.zeros((len(s), order, order))
     kernel[:, rows, columns] = roots[:, rows] * values * roots[:, columns]
     log_f = np.log1p(-np.linalg.eigvalsh(kernel)).sum(axis=1)
     return log_f - np.log(-np.expm1(log_f))
+
+
+def airy(x: Array) -> Array:
+    """Ai on [−8, 21], from its integral along the line Im t = a. SciPy takes longer to import than a small run does."""
+
+    def height(x: Array) -> Array:
+        """Near the saddle point √x where there is one, so that nothing cancels."""
+        return np.sqrt((x + np.hypot(x, 4)) / 2)
+
+    def integral(x: Array) -> Array:
+        a, t = height(x)[:, None], np.arange(0.025, 9, 0.05)
+        return 0.05 / np.pi * (np.exp(-a * t**2) * np.cos(t**3 / 3 + (x[:, None] - a**2) * t)).sum(axis=1)
+
+    a = height(x)
+    return np.exp(a**3 / 3 - a * x) * Chebyshev.interpolate(integral, 120, (LEFT, 21))(x)
 
 
 def _left_tail(s: Array) -> Array:
