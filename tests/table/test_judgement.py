@@ -1,6 +1,7 @@
 """Rows and columns that resemble headers, units, totals or identifiers are taken for what they are."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import eigenaxis as ea
@@ -142,6 +143,34 @@ def test_totals_of_many_chunks(saved, monkeypatch, name, how):
     assert_is_pca_of(ea.table.pca(saved(text(table))), X)
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        [*rows(), ["", *map(str, VALUES.sum(axis=0)), ""]],
+        [*rows(), ["All", *map(str, VALUES.sum(axis=0)), ""]],
+        [*rows(), ["All", *map(str, VALUES.mean(axis=0)), ""]],
+        [*(row[1:5] for row in rows()), list(map(str, VALUES.sum(axis=0)))],
+        [HEADER, ["Total", *map(str, VALUES.sum(axis=0)), ""], *BODY],
+        [*rows(), *([name, *map(str, row), ""] for name, row in pd.DataFrame(VALUES).describe().iterrows())],
+    ],
+)
+def test_totals_without_a_name_or_at_the_top_are_skipped(saved, table):
+    assert_is_pca_of(ea.table.pca(saved(text(table))), VALUES)
+
+
+@pytest.mark.parametrize("name", ["", "Total cholesterol"])
+def test_a_huge_last_row_that_is_no_sum_is_kept(saved, name):
+    last = 5 * VALUES.max(axis=0)
+    assert_is_pca_of(ea.table.pca(saved(text([*rows(), [name, *map(str, last), ""]]))), np.vstack([VALUES, last]))
+
+
+def test_the_index_that_pandas_saves_is_not_analysed(saved, tmp_path):
+    frame = pd.DataFrame(VALUES, pd.MultiIndex.from_product([[1, 2], range(12)]), NAMES)
+    assert_is_pca_of(ea.table.pca(saved(frame.to_csv())), VALUES)
+    frame.set_axis(pd.Index(SHUFFLED / 7, name="depth")).to_parquet(tmp_path / "t.parquet")
+    assert_is_pca_of(ea.table.pca(tmp_path / "t.parquet"), VALUES)
+
+
 def test_subtotals_are_skipped(saved):
     def total(name, part):
         return [name, *map(str, part.sum(axis=0).round(2)), ""]
@@ -195,6 +224,8 @@ def test_answers_in_order_are_not_taken_for_names(saved):
         ("Age (years)", range(20, 44)),
         ("lines of code", SHUFFLED * 70),
         ("sales to date", SHUFFLED * 70 + 20_000),
+        ("time", SHUFFLED * 60.5),
+        ("target", SHUFFLED * 3),
         ("NO", SHUFFLED),
         ("index", SHUFFLED // 4),
         ("heading", [f"{value * 15:03}" for value in SHUFFLED]),
@@ -213,6 +244,8 @@ def test_measurements_are_analysed(saved, name, cells):
         ("S.No", range(1, 49, 2), "identifier"),
         ("#", range(1, 49, 2), "identifier"),
         ("sample_id", SHUFFLED / 10, "identifier"),
+        ("class", SHUFFLED % 3, "group codes"),
+        ("time", SHUFFLED * 60.5 + 1.7e9, "date"),
         ("when", SHUFFLED + 20240101, "date"),
         ("treatment", ["0.5 mg", "1.5 mg", "none given"] * 8, "text"),
     ],

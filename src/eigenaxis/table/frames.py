@@ -1,7 +1,9 @@
 """Tables whose columns have types already: data frames, and Parquet and Arrow files."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -36,28 +38,23 @@ def arrow_source(path: Path, name: str, reading: Reading) -> Source:
 
 
 def parquet_source(path: Path, name: str, reading: Reading, memory: int | None) -> Source:
-    query = pl.scan_parquet(path.absolute(), glob=False)
+    source = _query_source(pl.scan_parquet(path.absolute(), glob=False), name, reading, path, memory)
+    with _reading(name), path.open("rb") as file:
+        index = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}")).get("index_columns", ())
+    return replace(source, index=index)
+
+
+def _query_source(
+    query: pl.LazyFrame, name: str, reading: Reading, parquet: Path | None = None, memory: int | None = None
+) -> Source:
     with _reading(name):
         header, rows = query.collect_schema().names(), query.select(pl.len()).collect().item()
-    if 32 * rows * len(header) < (most := budget(memory)):
-        return _query_source(query, name, reading)
-    from eigenaxis.table.parquet import first_rows, slices
+    if parquet and 32 * rows * len(header) >= (most := budget(memory)):
+        from eigenaxis.table.parquet import first_rows, slices
 
+        return _source(name, header, rows, partial(first_rows, parquet, most), partial(slices, parquet, most), reading)
     return _source(
-        name, header, rows, partial(first_rows, path, budget=most), partial(slices, path, budget=most), reading
-    )
-
-
-def _query_source(query: pl.LazyFrame, name: str, reading: Reading) -> Source:
-    with _reading(name):
-        header, rows = query.collect_schema().names(), query.select(pl.len()).collect().item()
-    return _source(
-        name,
-        header,
-        rows,
-        lambda count: query.head(count).collect(),
-        lambda size: query.collect_batches(chunk_size=size),
-        reading,
+        name, header, rows, lambda n: query.head(n).collect(), lambda n: query.collect_batches(chunk_size=n), reading
     )
 
 

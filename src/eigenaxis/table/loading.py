@@ -132,7 +132,7 @@ def _without_totals(
     wanted = np.ones(len(loaded.values), bool)
     wanted[totals] = False
     kept, values = np.flatnonzero(wanted), subset(loaded.values, wanted, range(len(census.names)), memory)
-    change = Change.of("skipped", len(totals), "lines", "totals", (names[row][:60] for row in totals))
+    change = Change.of("skipped", len(totals), "lines", "totals", (names[row][:60] or "the last row" for row in totals))
     others = [column.gather(kept) for column in loaded.others]
     return _surveyed(values, census, lambda row: loaded.place(int(kept[row])), others, [*loaded.changes, change])
 
@@ -181,7 +181,7 @@ class _Converter:
             column = int(bad[row].argmax())
             cell = str(batch.frame.item(row, self.numbers[column]))
             faults[row] = partial(self._error, batch.place, row, column, cell, kinds[row].copy())
-            if row not in batch.totals:
+            if not batch.totals.get(row):
                 raise faults[row]()
         return faults
 

@@ -17,14 +17,14 @@ from pyarrow.parquet import ParquetFile
 _COLUMN_BYTES = 2**22
 
 
-def first_rows(path: Path, count: int, budget: int) -> pl.DataFrame:
+def first_rows(path: Path, budget: int, count: int) -> pl.DataFrame:
     with _opened(path) as file:
         parts = [next(_decoded(file, count, names, None)) for names in _bands(file, budget)]
     height = min(part.height for part in parts)
     return _beside([part.head(height) for part in parts])
 
 
-def slices(path: Path, size: int, budget: int) -> Iterator[pl.DataFrame]:
+def slices(path: Path, budget: int, size: int) -> Iterator[pl.DataFrame]:
     with _opened(path) as file:
         bands = _bands(file, budget)
         size = max(1, min(size, budget // (256 * sum(map(len, bands)))))

@@ -25,6 +25,7 @@ from eigenaxis.table.roles import (
     DATE,
     EMPTY,
     EXCLUDED,
+    GROUPS,
     IDENTIFIER,
     SUPPLEMENTARY,
     TEXT,
@@ -88,8 +89,7 @@ def _suggested(source: Source | Numbers) -> tuple[list[str], Roles]:
         return [f"V{number}" for number in range(1, width + 1)], Roles({}, set(range(width)), set())
     if not source.sample.height:
         raise InputError(f"{source.name} has no rows of data. Check the step that wrote it.")
-    names = source.column_names()
-    return names, judge(source, names)
+    return source.column_names(), judge(source)
 
 
 class _Table:
@@ -124,7 +124,7 @@ class _Table:
         """The columns worth keeping beside the analysis: those asked for, then a limited number of the others."""
         asked = [position for position in (self.color, self.labels) if position in self.reasons]
         asked += [position for position, reason in self.reasons.items() if reason == SUPPLEMENTARY]
-        useful = [position for position, reason in self.reasons.items() if reason in (TEXT, DATE, IDENTIFIER)]
+        useful = [position for position, reason in self.reasons.items() if reason in (TEXT, DATE, IDENTIFIER, GROUPS)]
         return sorted({*asked, *useful[:MOST_VARIABLES]})
 
     def _load(self, roles: Roles) -> Loaded:

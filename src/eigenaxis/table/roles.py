@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +13,7 @@ from eigenaxis.table.numbers import GAP, NUMBER, PERCENT, WORD, Cells, Spelling,
 from eigenaxis.table.source import Source
 
 TEXT, DATE, IDENTIFIER, CONSTANT, EMPTY = "text", "date", "identifier", "constant", "empty"
+GROUPS = "group codes"
 EXCLUDED, UNCHOSEN, COLOR, SUPPLEMENTARY = "excluded", "not chosen", "colour", "supplementary"
 
 MOST_CODES = 20
@@ -33,6 +33,7 @@ _IDENTIFIER = re.compile(
 _IDENTIFIER_IF_DISTINCT = re.compile(rf"index|key|{_THINGS}")
 # NO is also a gas, and the empty name is what remains of #.
 _IDENTIFIER_IF_RISING = re.compile(r"|((s|sl|sr) ?)?(no|nr)|num|number")
+_GROUPING = re.compile(r"(.* )?(class|label|group|cluster|category)|target|species|cultivar|variety|treatment|batch")
 _QUANTITY = re.compile(
     r"(.* )?(age|temp|temperature|dose|depth|height|length|width|weight|mass|size|distance|speed|pressure|ph|price"
     r"|concentration|score|count|angle|heading|bearing|direction)( .*)?"
@@ -42,6 +43,7 @@ _CALENDAR = {
     re.compile(r"month|monat|mois|mes"): (1, 12),
     re.compile(r"day"): (1, 366),
     re.compile(r"(?!.*to date)(.* )?(date|datum|datetime|timestamp)( .*)?"): (10_000, np.inf),
+    re.compile(r"(.* )?(time|epoch|unixtime|ts)( .*)?"): (6e8, np.inf),
 }
 _COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\.0)?$"
 _MARKED_FRACTION = r"^\s*[-+−]?\d+[.,]\d+\s?[^\d\s]{1,6}\s*$"
@@ -76,7 +78,7 @@ def folded(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
 
 
-def judge(source: Source, names: Sequence[str]) -> Roles:
+def judge(source: Source) -> Roles:
     """The role that each column's name and sampled values suggest."""
     sample = source.sample
     values, kinds, _ = cells = read_columns(sample.get_columns(), source.spelling)
@@ -95,8 +97,11 @@ def judge(source: Source, names: Sequence[str]) -> Roles:
                 reasons[position] = reason
         elif _NUMBERED_THING.fullmatch(title):
             reasons[position] = IDENTIFIER
-    if source.header and not source.header[0].strip() and filled[0] and any(source.header):
-        reasons.setdefault(0, IDENTIFIER)  # Row names, as R and pandas write them.
+        elif _is_calendar(title, values[:, position]):
+            reasons[position] = DATE
+    for position in _row_names(source, whole):
+        if filled[position]:
+            reasons.setdefault(position, IDENTIFIER)
     if sample.width - len(reasons) > 2 and sample.height >= LEAST_COUNTED_ROWS:
         for position in map(int, np.flatnonzero((np.diff(values, axis=0) == 1).all(axis=0))):
             if not _QUANTITY.fullmatch(titles[position]):
@@ -106,6 +111,19 @@ def judge(source: Source, names: Sequence[str]) -> Roles:
     )
     numbers, unseen = set(range(sample.width)) - set(reasons), set(np.flatnonzero(filled == 0).tolist())
     return Roles(reasons, numbers, unseen, codes, _usual_units(cells), _gap_codes(values, source.spelling))
+
+
+def _row_names(source: Source, whole: Array) -> list[int]:
+    """The columns that R and pandas write for their row names, which come first and unnamed in text."""
+    header = source.header or ()
+    unnamed = next((position for position, name in enumerate(header) if name.strip()), 0)
+    stored = [position for position, name in enumerate(header) if name in source.index]
+    return [position for position in range(unnamed) if not position or whole[position]] + stored
+
+
+def _is_calendar(name: str, values: Array) -> bool:
+    bounds = (bounds for pattern, bounds in _CALENDAR.items() if pattern.fullmatch(name))
+    return any(not ((values < low) | (values > high)).any() and np.isfinite(values).any() for low, high in bounds)
 
 
 def _usual_units(cells: Cells) -> dict[int, int]:
@@ -156,13 +174,14 @@ def _kind_of_whole_numbers(column: pl.Series, name: str, values: Array) -> str |
         return IDENTIFIER
     if _IDENTIFIER_IF_RISING.fullmatch(name) and (np.diff(values) > 0).all():
         return IDENTIFIER
+    if _GROUPING.fullmatch(name) and 1 < len(np.unique(values)) <= min(MOST_CODES, len(values) / 2):
+        return GROUPS
     if _QUANTITY.fullmatch(name) and "date" not in name:
         return None
     if values.min(initial=np.inf) > 1.9e7 and column.n_unique() > 1 and _all_match(column, _COMPACT_DATE):
         return DATE
-    for pattern, (low, high) in _CALENDAR.items():
-        if pattern.fullmatch(name) and ((values >= low) & (values <= high)).all():
-            return DATE
+    if _is_calendar(name, values):
+        return DATE
     if column.dtype == pl.String and column.str.contains(r"^0\d+$").any() and column.str.len_bytes().n_unique() == 1:
         return IDENTIFIER  # Codes padded with zeros to one length.
     if np.abs(values).max(initial=0) > 2**53 and _all_match(column, r"^\s*\d{16,20}\s*$"):

@@ -50,6 +50,7 @@ class Source:
     header:  each column's name as written, or None if the table has no header.
     batches: given the positions of the number columns, one job for each batch. Jobs may run on any thread.
     rows:    an estimate of the number of rows, as `batch_count` is of the batches.
+    index:   the columns that the file itself calls row names.
     """
 
     name: str
@@ -61,6 +62,7 @@ class Source:
     changes: list[Change] = field(default_factory=list)
     details: dict[str, str] = field(default_factory=dict)
     batch_count: int = 1
+    index: Sequence[str] = ()
 
     def column_names(self) -> list[str]:
         """Distinct names: V3 for a third column without one, and "x (2)" for a second x."""

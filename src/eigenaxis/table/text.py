@@ -24,7 +24,7 @@ class Text:
             head = file.read(HEAD_BYTES)
             if rest := file.readline(LONGEST_LINE):
                 head += rest + bytes(-len(rest) % 4)  # A line of UTF-16 or UTF-32 ends after its newline byte.
-        encoding = encoding or encoding_of(head, name, "Name its encoding with --encoding, or export it as CSV.")
+        encoding = encoding or encoding_of(head, name, "If it is text, name its --encoding; else export it as CSV.")
         try:
             self.encoding = codecs.lookup(encoding).name
             "".encode(self.encoding)

@@ -41,7 +41,7 @@ def tidied(batch: Batch, spelling: Spelling, last: bool) -> Batch:
 def sample_of(frame: pl.DataFrame, spelling: Spelling) -> pl.DataFrame:
     """The rows of data among a table's first, to judge its columns by."""
     batch = tidied(Batch(frame, str), spelling, True)
-    if not batch.totals:
+    if not any(batch.totals.values()):
         return batch.frame
     values = read_columns(batch.frame.get_columns()[:100], spelling).values
     totals = true_totals(np.where(np.isinf(values), np.nan, values), batch.totals)
@@ -57,7 +57,7 @@ def _notes(frame: pl.DataFrame, lone: Array, blank: Array, spelling: Spelling, l
         for row in np.flatnonzero(~blank)[::-1][: 10 * FOOTER_ROWS].tolist():
             if lone[row] and spelling.read(first[row])[1] == WORD:
                 notes.add(row)
-            elif row not in totals:
+            elif not totals.get(row):
                 break
     return sorted(notes)
 
