@@ -267,3 +267,14 @@ def test_ways_to_write_a_season(season):
 def test_options_that_cannot_be_met(options):
     with pytest.raises(ea.InputError):
         eof(field(), **options)
+
+
+@pytest.mark.parametrize("memory", [None, "100kB"])
+@pytest.mark.parametrize("chunks", [(1, 2, 14, 24), (35, 1, 3, 7), (96, 2, 5, 24)])
+@pytest.mark.parametrize("options", [{}, {"season": "DJF", "level": 2}, {"region": "lat=-30:50,lon=300:100"}])
+def test_a_compressed_file_is_inflated_chunk_by_chunk(tmp_path, monkeypatch, chunks, memory, options):
+    monkeypatch.setattr("eigenaxis.climate.inputs.opening.LEAST_DEFLATED", 0)
+    layers = [field(96, np.linspace(-65, 65, 14), np.arange(0, 360, 15), seed=seed) for seed in (0, 1)]
+    array = xr.concat(layers, "lev").assign_coords(lev=[1, 2]).transpose("time", ...)[::-1]
+    array.to_netcdf(tmp_path / "sst.nc", encoding={"sst": {"zlib": True, "chunksizes": chunks}})
+    assert_same(eof(tmp_path / "sst.nc", 3, memory=memory, **options), eof(array, 3, **options))

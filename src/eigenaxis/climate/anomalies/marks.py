@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigenaxis.climate.anomalies.matrix import worth_compiling
-from eigenaxis.climate.inputs.holding import Room, Table, each_span
+from eigenaxis.climate.inputs.holding import Room, Table, tracked_map
 from eigenaxis.climate.inputs.variables import Variable
 from eigenaxis.errors import InputError
-from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.arrays import Array, spans_of
 
 # Numbers that archives use for missing values, often without saying so.
 _EITHER_SIGN = np.array([99.99, 999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999, 32767, 32768, 9.99e8, 1e15])
@@ -47,7 +47,7 @@ def scan_for_marks(variable: Variable, table: Table, room: Room, usual: Usual | 
         cells = np.flatnonzero((counts > 0) & (True if usual is None else ~np.isnan(usual.ranges[span])))
         refuse_marks(variable, raw, span.start, cells, lows[cells], highs[cells], usual)
 
-    each_span(scan, columns, max(1, room.read_bytes // (table.dtype.itemsize * rows)), "Checking values")
+    tracked_map(scan, spans_of(columns, max(1, room.read_bytes // (table.dtype.itemsize * rows))), "Checking values")
 
 
 def refuse_marks(

@@ -7,11 +7,9 @@ import numpy as np
 from eigenaxis.climate.anomalies.climatology import Climatology, Fitter, Terms
 from eigenaxis.climate.anomalies.marks import census, refuse_marks
 from eigenaxis.climate.anomalies.matrix import Part, worth_compiling
-from eigenaxis.climate.inputs.holding import Room, Table
+from eigenaxis.climate.inputs.holding import Room, Table, tracked_map
 from eigenaxis.climate.inputs.variables import Variable
 from eigenaxis.runtime.arrays import EPS64, Array, spans_of
-from eigenaxis.runtime.progress import track
-from eigenaxis.runtime.threads import ordered_map
 
 PIECE_BYTES = 2**22
 
@@ -56,7 +54,7 @@ def survey(
     width = max(1, min(max(PIECE_BYTES // (8 * rows), 128), room.read_bytes // (16 * rows)))
     spans = spans_of(columns, max(width, room.read_bytes // (table.dtype.itemsize * rows * width) * width))
     with np.errstate(all="ignore"):
-        return _joined(list(track(ordered_map(read, spans, len(spans)), "Climatology", len(spans))))
+        return _joined(tracked_map(read, spans, "Climatology"))
 
 
 def _fitted(

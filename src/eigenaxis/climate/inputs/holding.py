@@ -1,9 +1,11 @@
 """Where a field's values stay during the passes: where they are, in memory, or in a temporary file."""
 
+import math
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from eigenaxis.matrices.matrix import MIN_WORKSPACE
 from eigenaxis.runtime.arrays import Array, DType, spans_of
 from eigenaxis.runtime.memory import budget
 from eigenaxis.runtime.progress import track
-from eigenaxis.runtime.threads import ordered_map, thread_count
+from eigenaxis.runtime.threads import Item, Result, ordered_map, thread_count
 
 PANEL = 64
 READ_BYTES = 2**25
@@ -47,13 +49,19 @@ class Spool:
         self.panels = scratch_array((-(-shape[0] // band), -(-shape[1] // PANEL), band, PANEL), dtype)
 
     def __setitem__(self, index: tuple[slice, slice], values: Array) -> None:
-        """The steps are one band, and the cells start a panel."""
+        """The steps are one band."""
         steps, cells = index
-        whole, rest = divmod(values.shape[1], PANEL)
-        target = self.panels[steps.start // self.band, cells.start // PANEL :][: whole + bool(rest), : len(values)]
-        target[:whole] = values[:, : whole * PANEL].reshape(len(values), whole, PANEL).swapaxes(0, 1)
-        target[whole:, :, :rest] = values[:, whole * PANEL :]
-        drop_pages(target)
+        band = self.panels[steps.start // self.band, :, : len(values)]
+        (first, skipped), (last, rest) = divmod(cells.start, PANEL), divmod(cells.stop, PANEL)
+        if skipped:
+            head = values[:, : PANEL - skipped]
+            band[first, :, skipped : skipped + head.shape[1]] = head
+            first, values = first + 1, values[:, PANEL - skipped :]
+        if values.shape[1]:
+            whole, tail = np.split(values, [values.shape[1] - rest], axis=1)
+            band[first:last] = whole.reshape(len(values), last - first, PANEL).swapaxes(0, 1)
+            band[last : last + 1, :, :rest] = tail
+        drop_pages(band[cells.start // PANEL : last + 1])
 
     def __getitem__(self, index: tuple[slice, slice]) -> Array:
         steps, cells = index
@@ -79,31 +87,39 @@ def held(reader: Reader, room: Room) -> Table:
     """
     if (view := reader.view()) is not None:
         return view
-    (steps, cells), line = reader.shape, reader.shape[1] * reader.dtype.itemsize
-    size, chunk = steps * line, max(piece.chunk_steps for piece in reader.pieces)
-    band = max(1, room.read_bytes // line)
+    size, spooled = math.prod(reader.shape) * reader.dtype.itemsize, False
     if reader.in_memory:
         if size > (room.memory or max(MIN_WORKSPACE, sum(piece.variable.nbytes for piece in reader.pieces) // 4)) // 2:
             return reader
-    elif room.remote or not room.holds(size):
-        scattered = len(reader.pieces) > 1 or 0 < chunk < steps / 2
+    elif spooled := room.remote or not room.holds(size):
+        scattered = len(reader.pieces) > 1 or 0 < reader.chunk_steps < reader.shape[0] / 2
         if room.remote or not scattered or size > 0.8 * shutil.disk_usage(tempfile.gettempdir()).free:
             return reader
-        band = min(steps, band // chunk * chunk if 0 < chunk <= band else band)
-        spool = Spool(reader.shape, reader.dtype, band)
-        each_span(lambda span: spool.__setitem__((span, slice(0, cells)), reader[span, slice(0, cells)]), steps, band)
-        return spool
-    values = np.empty(reader.shape, reader.dtype)
-    each_span(
-        lambda span: reader.read_into(values[span], span), steps, max(chunk, band // chunk * chunk) if chunk else band
-    )
-    return values
+    band, columns = _tiling(reader, room.read_bytes, bounded=spooled)
+    table = Spool(reader.shape, reader.dtype, band) if spooled else np.empty(reader.shape, reader.dtype)
+
+    def copy(tile: tuple[slice, slice]) -> None:
+        if isinstance(table, Spool):
+            table[tile] = reader[tile]
+        else:
+            reader.read_into(table[tile], tile[0], tile[1].start)
+
+    tracked_map(copy, list(product(spans_of(reader.shape[0], band), columns)), "Reading")
+    return table
 
 
-def each_span(task: Callable[[slice], None], length: int, size: int, step: str = "Reading") -> None:
-    spans = spans_of(length, size)
-    for _ in track(ordered_map(task, spans, len(spans)), step, len(spans)):
-        pass
+def _tiling(reader: Reader, read_bytes: int, bounded: bool) -> tuple[int, list[slice]]:
+    """The steps and the spans of cells to read at once: whole chunks, unless these are too large to be `bounded`."""
+    (steps, cells), chunk, values = reader.shape, max(reader.chunk_steps, 1), read_bytes // reader.dtype.itemsize
+    if chunk * cells <= values or chunk == 1:
+        return min(steps, max(1, values // (chunk * cells)) * chunk), [slice(0, cells)]
+    columns = reader.chunk_cells
+    most = 2 * values // max(span.stop - span.start for span in columns) if bounded else chunk
+    return min(steps, chunk, max(most, 1)), columns
+
+
+def tracked_map(task: Callable[[Item], Result], items: Sequence[Item], step: str) -> list[Result]:
+    return list(track(ordered_map(task, items, len(items)), step, len(items)))
 
 
 def season_means(table: Table, starts: Array, months: Array, room: Room) -> Table:
@@ -137,5 +153,5 @@ def season_means(table: Table, starts: Array, months: Array, room: Room) -> Tabl
         means[slice(0, len(starts)), span] = found
 
     with np.errstate(invalid="ignore", divide="ignore"):
-        each_span(average, cells, PANEL * max(1, room.read_bytes // (16 * steps * PANEL)), "Seasonal means")
+        tracked_map(average, spans_of(cells, PANEL * max(1, room.read_bytes // (16 * steps * PANEL))), "Seasonal means")
     return means

@@ -6,7 +6,7 @@ import os
 import threading
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.errors import InputError
+from eigenaxis.matrices.disk.deflated import DeflatedArray, deflated
 from eigenaxis.runtime.extras import require
 from eigenaxis.runtime.memory import format_size
 
@@ -25,6 +26,8 @@ _AS_STORED = {"mask_and_scale": False, "decode_times": False, "decode_timedelta"
 _ZARR_MARKS = ("zarr.json", ".zgroup")
 # Deflate shrinks data 1,032 times at most.
 MOST_COMPRESSION = 2000
+# Fewer bytes are inflated before their chunks could be listed.
+LEAST_DEFLATED = 2**21
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,16 @@ class Opened:
     dataset: Any
     from_file: bool = False
     chosen: str | None = None
+
+    def deflated(self, name: str) -> DeflatedArray | None:
+        """A file's compressed variable, if it is large and can be inflated outside the library's lock."""
+        variable = self.dataset.variables[name]
+        if not (self.from_file and variable.encoding.get("zlib") and variable.nbytes >= LEAST_DEFLATED):
+            return None
+        with suppress(OSError, KeyError, RuntimeError), require("h5py", "climate").File(self.label, "r") as file:
+            # A variable that is shorter than its unlimited dimension is padded by the NetCDF library.
+            return deflated(file[name], "climate") if file[name].shape == variable.shape else None
+        return None
 
 
 @contextmanager

@@ -56,7 +56,8 @@ class Variable:
 
     def take_cells(self, index: Mapping[str, Any]) -> Self:
         """Positions along some of the grid's dimensions. A single position removes its dimension."""
-        pieces = tuple(_narrowed(piece, self.grid.dims, index) for piece in self.pieces)
+        # Each input has its own names for the dimensions, in the grid's order.
+        pieces = tuple(piece.take_cells(index.get(dim, slice(None)) for dim in self.grid.dims) for piece in self.pieces)
         return replace(self, grid=self.grid.take(dict(index)), pieces=pieces)
 
     def squeezed(self) -> Self:
@@ -74,17 +75,6 @@ class Variable:
         """The cells of `grid`, found by their coordinates, and their numbers here unless they are in order."""
         index, order, cells = aligned_index(grid, self.grid, self.place, whose)
         return self.take_cells(index).ordered(order), cells
-
-
-def _narrowed(piece: Piece, dims: tuple[str, ...], index: Mapping[str, Any]) -> Piece:
-    # Each input has its own names for the dimensions, in the grid's order.
-    taken = {
-        own: positions[index.get(dim, slice(None))]
-        for dim, (own, positions) in zip(dims, piece.index.items(), strict=True)
-    }
-    single = {own: int(position) for own, position in taken.items() if not np.ndim(position)}
-    kept = {own: positions for own, positions in taken.items() if own not in single}
-    return replace(piece, variable=piece.variable.isel(single) if single else piece.variable, index=kept)
 
 
 def gather(
@@ -135,7 +125,8 @@ def _single(item: Opened, name: str, time: str | None, fill_value: float | None,
         times = undated_times(item, axes)
     grid = read_grid(item, name, axes)
     packing = Packing.of(variable, place, from_file=item.from_file, fill_value=fill_value)
-    piece = Piece(place, variable, axes.time_dim, {dim: np.arange(size) for dim, size in grid.sizes.items()}, packing)
+    index = {dim: np.arange(size) for dim, size in grid.sizes.items()}
+    piece = Piece(place, variable, axes.time_dim, index, packing, item.deflated(name))
     attrs = {key: text for key in _DESCRIPTIONS if (text := attribute(variable, key))}
     return Variable(name, item, attrs, grid, times, (piece,), np.zeros(len(times), np.intp), np.arange(len(times)))
 
