@@ -32,7 +32,7 @@ class CompressedMatrix(Matrix):
         row = lanes * precision.itemsize
         uncached = min(1.0, self.shape[1 - self.axis] * row / CACHE_BYTES)
         entry_seconds = 1.2e-9 + row * (1e-11 + 6e-11 * uncached)
-        return -(-vectors // lanes) * (self.values_held() * entry_seconds + sum(self.shape) * (6 + 1.5 * lanes) * 1e-9)
+        return -(-vectors // lanes) * (self.values_held() * entry_seconds + sum(self.shape) * (4 + lanes) * 1e-9)
 
     def gram_seconds(self, axis: int, precision: DType) -> float:
         width = self.shape[1 - axis]

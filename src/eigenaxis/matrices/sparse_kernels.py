@@ -7,12 +7,15 @@ A panel holds 4, 8 or 16 columns of a thin matrix, and `lanes` is a tuple of tha
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.jit import kernel
 from eigenaxis.runtime.lanes import add, add_multiple, load, store, zeros
 
 CLEAN, REPEATED, OUTSIDE = 0, 1, 2
+# A real call would count references to each array, atomically, which costs more than a short line.
+_inlined = register_jitable(forceinline=True)
 
 
 def inspect(starts: Array, indices: Array, width: int) -> int:
@@ -54,21 +57,22 @@ def _has_repeats(starts: Array, indices: Array, last_line: Array) -> bool:
     return False
 
 
-@kernel
+@_inlined
 def _line_times(starts: Array, indices: Array, data: Array, line: int, thin: Array, lanes: Any) -> Any:
-    """B[line]·thin. Two running sums hide the latency of the additions."""
+    """B[line]·thin. Two running sums hide the additions' latency, and a short line skips their unpredictable loop."""
     even, odd = zeros(thin, lanes), zeros(thin, lanes)
     entry, stop, one = np.uint64(starts[line]), np.uint64(starts[line + 1]), np.uint64(1)
-    while entry + one < stop:
+    while entry + np.uint64(6) < stop:
         even = add_multiple(even, data[entry], load(thin, indices[entry], lanes))
         odd = add_multiple(odd, data[entry + one], load(thin, indices[entry + one], lanes))
         entry += one + one
-    if entry < stop:
+    while entry < stop:
         even = add_multiple(even, data[entry], load(thin, indices[entry], lanes))
+        entry += one
     return add(even, odd)
 
 
-@kernel
+@_inlined
 def _add_line(starts: Array, indices: Array, data: Array, line: int, row: Any, out: Array, lanes: Any) -> None:
     """out += B[line]ᵀ·row"""
     for entry in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
@@ -100,12 +104,14 @@ def normal(
     starts: Array, indices: Array, data: Array, thin: Array, left: Array, weights: Array, extra: Array, out: Array,
     lanes: Any,
 ) -> None:  # fmt: skip
-    """With Y = diag(weights)·(B·thin − left·extra[0]): out += Bᵀ·Y and extra[1] += leftᵀ·Y. Y is never stored."""
+    """With Y = diag(weights)·(B·thin − left·extra[0]): out += Bᵀ·Y and extra[1] = leftᵀ·Y. Y is never stored."""
+    shift, total = load(extra, 0, lanes), zeros(thin, lanes)
     for line in range(len(starts) - 1):
-        row = add_multiple(_line_times(starts, indices, data, line, thin, lanes), -left[line], load(extra, 0, lanes))
+        row = add_multiple(_line_times(starts, indices, data, line, thin, lanes), -left[line], shift)
         row = add_multiple(zeros(thin, lanes), weights[line], row)
-        store(extra, 1, add_multiple(load(extra, 1, lanes), left[line], row))
+        total = add_multiple(total, left[line], row)
         _add_line(starts, indices, data, line, row, out, lanes)
+    store(extra, 1, total)
 
 
 @kernel
