@@ -8,6 +8,7 @@ import lzma
 import zipfile
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -205,6 +206,23 @@ class TestPastTheSample:
 def test_written_numbers_read_back(value, marks):
     written = f"{value:,.4f}".translate(str.maketrans(",.", marks))
     assert Spelling(marks[1]).read(written) == (float(f"{value:.4f}"), NUMBER)
+
+
+@pytest.mark.parametrize("decimal", [".", ",", None])
+def test_many_cells_read_as_each_does_alone(decimal):
+    rng = np.random.default_rng(0)
+    forms = ["${:,.2f}", "{:.1f}%", "({:,.0f})", "{:,.3f} €", "{:.3e}%", "{:09,.1f}", "{:,.14f}", "s{:.0f}", "{:,.0f}-"]
+    cells = [form.format(value) for form in forms for value in rng.normal(size=300) * 10.0 ** rng.integers(-2, 8, 300)]
+    cells += [cell.translate(str.maketrans(",.", ".,")) for cell in cells] + ["0%", "NA", "", "１２%", "0,123"]
+    values, kinds, _ = Spelling(decimal).read_all(pl.Series(cells))
+    np.testing.assert_array_equal(np.column_stack([values, kinds]), list(map(Spelling(decimal).read, cells)))
+
+
+@pytest.mark.parametrize("end", ["\n", "  \r\n"])
+def test_aligned_numbers(saved, end):
+    assert_is_pca_of(
+        ea.table.pca(saved(text([[cell.rjust(12) for cell in row[1:5]] for row in rows()], "", end))), VALUES
+    )
 
 
 @given(

@@ -35,14 +35,13 @@ Remove = Annotated[
 _OPTIONS = {"kernel": ("kernel", "gamma", "degree", "coef0", "rank"), "ica": ("algorithm", "fun", "max_iter", "remove")}
 
 
-def chosen(method: str, **options: Any) -> dict[str, Any]:
-    """The library's keywords for the options that were given."""
-    given = {name: value for name, value in options.items() if value is not None}
+def checked(given: dict[str, Any]) -> dict[str, Any]:
+    """The given options as the library's keywords, if none belongs to another method."""
     for owner, names in _OPTIONS.items():
-        if owner != method and (foreign := [name for name in names if name in given]):
+        if owner != given["method"] and (foreign := [name for name in names if name in given]):
             option = "--" + foreign[0].replace("_", "-")
             raise InputError(f"{option} belongs to --method {owner}. Give that method, or leave out {option}.")
     if "gamma" in given:
         with suppress(ValueError):  # Otherwise it names a rule.
             given["gamma"] = float(given["gamma"])
-    return {"method": method, **given}
+    return given

@@ -8,6 +8,8 @@ import typer
 from eigenaxis.cli import methods, options
 from eigenaxis.cli.running import run
 
+_OF_THE_RUN = ("file", "k", "output", "report", "parquet", "threads")
+
 
 def _names(help: str) -> Any:
     return typer.Option(metavar="NAMES", help=help)
@@ -74,36 +76,13 @@ def command(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Principal components of a table. Its text, date and ID columns name and colour the rows."""
-    given = {
-        "center": None if center else False,
-        "missing": missing,
-        "columns": columns,
-        "exclude": exclude,
-        "supplementary": supplementary,
-        "supplementary_rows": supplementary_rows,
-        "color": color,
-        "labels": labels,
-        "rotate": rotate,
-        "transpose": transpose,
-        "sheet": sheet,
-        "separator": separator,
-        "decimal": decimal,
-        "encoding": encoding,
-        "header": header,
-        "na_values": na_values,
-        "memory": memory,
-        "device": device,
-        "scheduler": scheduler,
-    }
+    given = {name: value for name, value in locals().items() if value is not None and name not in _OF_THE_RUN}
+    if center:
+        del given["center"]  # Kernel PCA and ICA take no such option.
 
     def analyse() -> Any:
         from eigenaxis import table
 
-        chosen: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-        chosen |= methods.chosen(
-            method, kernel=kernel, gamma=gamma, degree=degree, coef0=coef0, rank=rank,
-            algorithm=algorithm, fun=fun, max_iter=max_iter, remove=remove,
-        )  # fmt: skip
-        return table.pca(file, options.n_components(k), scale=scale, **chosen)
+        return table.pca(file, options.n_components(k), **methods.checked(given))
 
     run(analyse, [file], output, report=report, parquet=parquet, threads=threads)

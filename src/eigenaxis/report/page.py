@@ -102,7 +102,7 @@ def _scripts() -> list[str]:
 
 def _cell(value: Any) -> str:
     if isinstance(value, Real) and not isinstance(value, Integral):
-        return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
+        return f"{value:,.0f}" if 1000 <= abs(float(value)) < 1e9 else f"{value:.4g}"
     return "" if value is None else str(value)
 
 

@@ -98,6 +98,8 @@ class _Delimited:
             return self.text.lines_before(index, self.size) if index else self.skipped
 
         spelling = self.layout.spelling
+        if self.separator == " " and b'"' not in chunk:
+            chunk = _single_spaced(chunk)
         # With a decimal comma, Polars would read the 1.234 that means 1234 as a fraction.
         frame = None if spelling.decimal == "," and b"." in chunk else self._parsed(chunk, schema, gaps)
         if frame is None or _may_have_blank_rows(frame):
@@ -181,6 +183,13 @@ class _Delimited:
         except UnicodeDecodeError as error:
             line = before() + chunk.count(b"\n", 0, error.start) + 1
             raise self.text.undecodable(f"{self.name}, line {line},") from error
+
+
+def _single_spaced(chunk: bytes) -> bytes:
+    """Aligned columns as Polars takes them: one space between cells, and none at the ends of a line."""
+    codes = np.frombuffer(b"".join([b"\n", chunk, b"\n"]), np.uint8)
+    codes = codes[:-1][(codes[:-1] != ord(" ")) | (codes[1:] > ord(" "))]
+    return codes[1:][(codes[1:] != ord(" ")) | (codes[:-1] != ord("\n"))].tobytes()
 
 
 def _may_have_blank_rows(frame: pl.DataFrame) -> bool:

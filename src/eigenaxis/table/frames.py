@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from eigenaxis.errors import InputError
@@ -123,22 +124,23 @@ def _from_pandas(frame: Any) -> tuple[list[str], pl.DataFrame]:
     """Column by column through NumPy, since Polars's own conversion needs pyarrow and unique text names."""
     import pandas
 
-    named = [(_joined(name), column) for name, column in frame.items()]
+    header = list(map(_joined, frame.columns))
+    if set(frame.dtypes) == {np.dtype(np.float64)}:  # Taking a wide frame apart by column is slow.
+        columns = list(map(pl.Series, frame.to_numpy().T))
+    else:
+        columns = [_from_column(column) for _, column in frame.items()]
     if not isinstance(frame.index, pandas.RangeIndex) or not frame.index.equals(pandas.RangeIndex(len(frame))):
-        named.insert(0, ("", pandas.Series([_joined(label) for label in frame.index], dtype=object)))
-    columns = []
-    for position, (_, column) in enumerate(named):
-        if column.dtype.kind in "fiu" and not column.hasnans:
-            columns.append(pl.Series(str(position), column.to_numpy(getattr(column.dtype, "numpy_dtype", None))))
-        elif column.dtype.kind in "fiu":
-            dtype = "float32" if column.dtype == "float32" else "float64"
-            columns.append(pl.Series(str(position), column.to_numpy(dtype, na_value=float("nan"))))
-        else:
-            texts = pl.Series(
-                str(position), column.astype(str).astype(object).where(column.notna(), None).tolist(), pl.String
-            )
-            columns.append(texts.cast(pl.Categorical) if column.dtype == "category" else texts)
-    return [name for name, _ in named], pl.DataFrame(columns)
+        header, columns = ["", *header], [pl.Series(list(map(_joined, frame.index)), dtype=pl.String), *columns]
+    return header, pl.DataFrame(columns, list(map(str, range(len(columns)))))
+
+
+def _from_column(column: Any) -> pl.Series:
+    if column.dtype.kind not in "fiu":
+        texts = pl.Series(column.astype(str).astype(object).where(column.notna(), None).tolist(), dtype=pl.String)
+        return texts.cast(pl.Categorical) if column.dtype == "category" else texts
+    if column.hasnans:
+        return pl.Series(column.to_numpy("float32" if column.dtype == "float32" else "float64", na_value=np.nan))
+    return pl.Series(column.to_numpy(getattr(column.dtype, "numpy_dtype", None)))
 
 
 def _joined(label: Any) -> str:

@@ -80,7 +80,9 @@ def _row_of_names(rows: Rows, kinds: Array, columns: Array) -> int | None:
         over = np.roll(columns, -1) if len(row) == len(rows[-1]) - 1 else columns
         words = np.count_nonzero(kind[over] == WORD)
         if words and NUMBER not in kind:  # Na and Nd are elements too.
-            words += sum(row[at].isalpha() for at in np.flatnonzero(over[: len(row)] & (kind[: len(row)] == GAP)))
+            words += sum(
+                row[at].isalpha() for at in np.flatnonzero(over[: len(row)] & (kind[: len(row)] == GAP)).tolist()
+            )
         if words > columns.sum() / 2:
             found[number] = (words, len(set(row) - {""}), -number)
     return max(found, key=found.__getitem__, default=None)

@@ -174,7 +174,9 @@ class _Converter:
                 (units * self.units > 0) | (units == PERCENT) | (self.units == PERCENT)
             )
             bad |= differing & self.seen & (np.abs(values) > 0) & ~np.isin(values, self.gap_values)
-        for column in np.flatnonzero(~self.seen & (2 * (kinds == WORD).sum(axis=0) > (kinds != GAP).sum(axis=0))):
+        for column in np.flatnonzero(
+            ~self.seen & (2 * (kinds == WORD).sum(axis=0) > (kinds != GAP).sum(axis=0))
+        ).tolist():
             raise HoldsText(self.numbers[column])
         faults = Faults()
         for row in map(int, np.flatnonzero(bad.any(axis=1))):

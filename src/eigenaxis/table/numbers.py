@@ -40,6 +40,9 @@ _ANY_UNIT = re.compile(f"[%％]|{_CURRENCY}")
 _BOUND = re.compile(r"[<>≤≥~≈]=? ?(?:[-+.,]?\d.*|l?lo[dq])", re.IGNORECASE)
 _MARKED = re.compile(r"\d[.,]\d|^\W*[.,]\d")
 _EITHER = re.compile(r"\D*[1-9]\d{0,2}[.,]\d{3}\D*")
+# No exponent, and so few digits that they and the power of ten are exact, which makes their quotient round rightly.
+_EXACT_SHAPE = r"^[^\d]*([01][^\w]?){1,15}[^\d]*$"
+_FEW = 1000
 _LONGEST_NUMBER = 400
 _CLEAR_LEAD = 12
 
@@ -82,16 +85,31 @@ class Spelling:
         if self.decimal == ",":
             plain = plain.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
         numbers = plain.cast(pl.Float64, strict=False)
-        if numbers.null_count() - cells.null_count() > 100:
+        if numbers.null_count() - cells.null_count() > _FEW:
             numbers = plain.str.strip_chars().cast(pl.Float64, strict=False)
-        values = numbers.to_numpy(writable=True)
-        kinds, units = np.where(np.isnan(values), np.int8(GAP), np.int8(NUMBER)), np.zeros(len(values), np.int8)
-        if numbers.null_count() > cells.null_count():
-            unread = np.flatnonzero(kinds == GAP)
+        values, units = numbers.to_numpy(writable=True), np.zeros(len(cells), np.int8)
+        if numbers.null_count() - cells.null_count() > _FEW and not self.gaps:
+            unread = np.flatnonzero(np.isnan(values))
+            values[unread], units[unread] = self._read_by_shape(cells.gather(unread))
+        kinds = np.where(np.isnan(values), np.int8(GAP), np.int8(NUMBER))
+        if numbers.null_count() > cells.null_count() and len(unread := np.flatnonzero(kinds == GAP)):
             texts = cells.gather(unread).to_list()
             found = {text: (*self.read(text or ""), _unit(text or "")) for text in set(texts)}
             values[unread], kinds[unread], units[unread] = np.array([found[text] for text in texts]).T
         return Cells(values, kinds, units)
+
+    def _read_by_shape(self, cells: pl.Series) -> tuple[Array, Array]:
+        """Values, or NaN, and units. $3,250.75 is its digits over 100 because $1,110.11 is, and such shapes are few."""
+        shapes = cells.str.replace_many(list("23456789"), ["1"] * 8)
+        distinct, divisors, units = shapes.unique(), dict[str, float](), dict[str, int]()
+        for shape in distinct.filter(distinct.str.contains(_EXACT_SHAPE)):
+            value, kind = self.read(shape)
+            if kind == NUMBER and value:
+                power = round(math.log10(int(re.sub(r"\D", "", shape)) / abs(value)))
+                divisors[shape], units[shape] = math.copysign(10**power, value), _unit(shape)
+        digits = cells.str.replace_all(r"[^0-9]+", "").cast(pl.Float64, strict=False).to_numpy()
+        divisor = shapes.replace_strict(divisors, default=None, return_dtype=pl.Float64).to_numpy()
+        return digits / divisor, shapes.replace_strict(units, default=0, return_dtype=pl.Int8).fill_null(0).to_numpy()
 
     def gap_values(self) -> list[float]:
         """The user's gaps that are numbers, such as -999."""

@@ -83,7 +83,7 @@ def judge(source: Source) -> Roles:
     sample = source.sample
     values, kinds, _ = cells = read_columns(sample.get_columns(), source.spelling)
     filled, words = (kinds != GAP).sum(axis=0), (kinds == WORD).sum(axis=0)
-    whole = ~(values > np.floor(values)).any(axis=0)
+    whole: Any = ~(values > np.floor(values)).any(axis=0)
     reasons = {}
     titles = [folded(name) if name else "?" for name in source.header or [""] * sample.width]
     for position, title in enumerate(titles):

@@ -1,9 +1,10 @@
 """Rows that sum up other rows. A name is not enough: Total is also a company, Average a rating, and SD a state."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from eigenaxis.table.storage import slabs
 
 _SUM = r"(?i)\b(sub)?total[es]?\b|(summe|ergebnis)\W*$|^\s*(sum|gesamt|totaal|итого)\W*$|[合小总総][計计]"
 _GRAND = r"(grand |sub)?total[es]?|sum|all|overall|gesamt|(gesamt)?(summe|ergebnis)|totaal|итого|[合总総][計计]"
-_STATISTICS: dict[str, Callable[..., Array]] = {
+_STATISTICS: dict[str, Callable[..., Any]] = {
     r"mean|average|avg|mittelwert|moyenne|promedio|平均": np.nanmean,
     r"median": np.nanmedian,
     r"s\.?d|std?\.? ?(dev)?|standard deviation": partial(np.nanstd, ddof=1),
@@ -53,7 +54,7 @@ def true_totals(values: Array, names: Mapping[int, str]) -> list[int]:
     if not (names := {row: name for row, name in names.items() if name or _towers(values)}):
         return []
     rows = np.array(list(names))
-    step, carried = len(values) // _CHECKED_ROWS + 1, 0.0
+    step, carried = len(values) // _CHECKED_ROWS + 1, np.zeros(1)
     own, before, sample = [], [], []
     for span, slab in slabs(values):
         part, inside = slab[:, :_CHECKED_COLUMNS].copy(), rows[(rows >= span.start) & (rows < span.stop)] - span.start
@@ -79,27 +80,29 @@ def true_totals(values: Array, names: Mapping[int, str]) -> list[int]:
 def _towers(values: Array) -> bool:
     """Whether the last row is far larger than those before it, as an unnamed row of sums is."""
     sizes = np.abs(values[-100:, :_CHECKED_COLUMNS])
-    return len(sizes) > 4 and np.count_nonzero(sizes[-1] > 2 * np.fmax.reduce(sizes[:-1])) >= 2
+    return len(sizes) > 4 and int((sizes[-1] > 2 * np.fmax.reduce(sizes[:-1])).sum()) >= 2
 
 
 def _sums_of_groups(claims: Array, sums: Array, names: Mapping[int, str]) -> set[int]:
     """The rows that hold the sums since the top, or since an earlier named row. `sums` run over the unnamed rows."""
-    starts, depth = np.zeros((len(names) + 1, sums.shape[1])), 1
-    found, named_data = set(), np.zeros(sums.shape[1])
+    starts, depth, named_data = np.zeros((len(names) + 1, sums.shape[1])), 1, np.zeros(sums.shape[1])
+    # Among small whole numbers, a few rows of a category such as "total loss" are sums by chance. So most must be.
+    found, seen = defaultdict[str, list[int]](list), Counter[str]()
     for (row, name), claim, unnamed in zip(names.items(), np.nan_to_num(claims), sums, strict=True):
-        total, open_groups = unnamed + named_data, np.r_[0, max(1, depth - _DEEPEST) : depth]
-        filled = claim != 0
-        matches = ((np.abs(total - starts[open_groups] - claim) <= 1e-3 * np.abs(claim)) & filled).sum(axis=1)
-        if matches.max() >= max(2, filled.sum() / 2) and (not name or re.search(_SUM, name)):
-            found.add(row)
+        seen[kind := re.sub(r"\d+", "", name)] += 1
+        if (name and not re.search(_SUM, name)) or seen[kind] > 100 + 4 * len(found[kind]):
+            named_data += claim
+            continue
+        open_groups, filled = np.r_[0, max(1, depth - _DEEPEST) : depth], claim != 0
+        misses = np.abs(unnamed + named_data - starts[open_groups] - claim)
+        matches = ((misses <= 1e-3 * np.abs(claim)) & filled).sum(axis=1)
+        if matches.max() >= max(2, filled.sum() / 2):
+            found[kind].append(row)
             depth = open_groups[matches.argmax()] + 1
         else:
             named_data += claim
         starts[depth], depth = unnamed + named_data, depth + 1
-    # Among small whole numbers, a few rows of a category such as "total loss" are sums by chance.
-    kinds = {row: re.sub(r"\d+", "", name) for row, name in names.items()}
-    seen, confirmed = Counter(kinds.values()), Counter(kinds[row] for row in found)
-    return {row for row in found if 2 * confirmed[kinds[row]] >= seen[kinds[row]]}
+    return {row for kind, rows in found.items() if 2 * len(rows) >= seen[kind] for row in rows}
 
 
 def _sums_up(row: Array, name: str, above: Array, total: Array) -> bool:
