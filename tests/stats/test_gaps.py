@@ -122,8 +122,19 @@ def test_new_rows_are_placed_by_least_squares(share):
     expected = [np.linalg.lstsq(fit.loadings[row == row], row[row == row])[0] for row in rows]
     np.testing.assert_allclose(fit.transform(Y), expected, atol=1e-9)
     np.testing.assert_allclose(fit.transform(Y[:1], whiten=True), expected[:1] / np.sqrt(fit.variance), atol=1e-9)
-    np.testing.assert_allclose(fit.diagnose(Y).q, np.nansum((rows - expected @ fit.loadings.T) ** 2, axis=1))
+    squares = np.nansum((rows - expected @ fit.loadings.T) ** 2, axis=1) + np.square(expected).sum(axis=1)
+    np.testing.assert_allclose(fit.describe_rows(Y).distance ** 2, squares)
     assert fit.project(Y).changes[0].count == np.isnan(Y).sum()
+
+
+@pytest.mark.parametrize("shape", [(400, 20), (80, 300)])
+def test_gaps_leave_the_rate_of_false_alarms(shape):
+    rates = []
+    for seed in range(4):
+        X, full = with_gaps(shape[0] + 400, shape[1], share=0.3, seed=seed)
+        fit = ea.pca(X[400:], 3, missing="impute")
+        rates.append([np.mean(found.q > found.q_limit) for found in map(fit.diagnose, (None, full[:400], X[:400]))])
+    np.testing.assert_allclose(np.mean(rates, axis=0), 0.05, atol=0.03)
 
 
 def test_a_fit_of_all_components_gives_its_scores_back(tmp_path):

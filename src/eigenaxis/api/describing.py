@@ -10,6 +10,7 @@ from eigenaxis.errors import InputError
 from eigenaxis.matrices.devices import to_host
 from eigenaxis.matrices.filled import dense_values, refuse_infinity
 from eigenaxis.matrices.inputs import as_matrix, is_frame
+from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.methods import interpretation
 from eigenaxis.methods.residuals import residual_norms
 from eigenaxis.runtime.arrays import Array
@@ -20,18 +21,17 @@ if TYPE_CHECKING:
 MISSING_CATEGORY = "(missing)"
 
 
-def placed_rows(fit: "Fit", data: Any) -> tuple[Array, Array, Array | None]:
+def placed_rows(fit: "Fit", matrix: Matrix | None) -> tuple[Array, Array, Array | None]:
     """The scores, residual norms and labels of new rows, or of the fitted ones."""
-    if data is None:
+    if matrix is None:
         scores = fitted_scores(fit)
         return scores, fitted_residuals(fit, scores), label_array(fit.row_labels)
-    matrix = fit.matrix_of(data)
     scores = to_host(fit.transform(matrix))
     return scores, residual_norms(fit.model, matrix, scores), label_array(matrix.row_labels)
 
 
 def rows(fit: "Fit", data: Any) -> interpretation.Rows:
-    scores, residuals, labels = placed_rows(fit, data)
+    scores, residuals, labels = placed_rows(fit, None if data is None else fit.matrix_of(data))
     weights = fitted_weights(fit, len(scores)) if data is None else np.zeros(len(scores))
     return interpretation.described_rows(fit.model, scores, residuals, weights, labels)
 

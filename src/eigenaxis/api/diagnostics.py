@@ -9,6 +9,7 @@ import numpy as np
 from eigenaxis.api.describing import placed_rows
 from eigenaxis.api.fitted_data import fitted_matrix, fitted_scores, fitted_weights, row_times
 from eigenaxis.api.labels import component_names
+from eigenaxis.api.scoring import row_gaps
 from eigenaxis.errors import InputError
 from eigenaxis.methods.interpretation import ratio, row_norms
 from eigenaxis.methods.rotation import Rotation, rotate_loadings
@@ -71,15 +72,28 @@ def control_limits(
     fit: "Fit", asked: int | None, alpha: float, serial: bool | None, fitted: bool
 ) -> limits.ControlLimits:
     count = _model_size(fit) if asked is None else _checked_count(asked, 0, fit.n_components, "fitted")
-    return limits.control_limits(fit.model, count, alpha, fitted, row_times(fit) if _in_time(fit, serial) else None)
+    times = row_times(fit) if _in_time(fit, serial) else None
+    return limits.control_limits(fit.model, count, alpha, fitted, times, fit.imputation.count if fit.imputation else 0)
 
 
 def diagnose(fit: "Fit", data: Any, asked: int | None, alpha: float, serial: bool | None) -> Diagnosis:
     found = control_limits(fit, asked, alpha, serial, fitted=data is None)
-    count, (scores, residuals, labels) = found.n_components, placed_rows(fit, data)
+    matrix = None if data is None else fit.matrix_of(data)
+    count, (scores, residuals, labels) = found.n_components, placed_rows(fit, matrix)
     standard = ratio(scores[:, :count], fit.model.deviations[:count])
     q = np.hypot(row_norms(scores[:, count:], fit.model), residuals) ** 2
+    if matrix and (gaps := row_gaps(fit, matrix)).any():
+        q = _as_whole(fit, count, q, gaps)
     return Diagnosis(labels, np.einsum("ij,ij->i", standard, standard), q, found.t2, found.q, count, alpha)
+
+
+def _as_whole(fit: "Fit", count: int, q: Array, gaps: Array) -> Array:
+    """The Q of a whole row that is as many standard deviations from its mean as each of these rows with gaps is."""
+    model, filled = fit.model, fit.imputation.count if fit.imputation else 0
+    mean = fit.reconstruction_error(count) ** 2 / (model.n_rows - 1)
+    mean /= float(limits.noise_seen(model, count, filled / model.n_rows))
+    roots = np.sqrt(limits.noise_seen(model, count, gaps))
+    return q / roots + mean * (1 - roots)
 
 
 def rotate(fit: "Fit", method: str, asked: int | None, normalize: bool) -> RotatedFit:

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from eigenaxis.errors import InputError
-from eigenaxis.matrices.affine import Affine
-from eigenaxis.matrices.block import Block
-from eigenaxis.matrices.cluster.anywhere import for_numpy, is_lazy
+from eigenaxis.matrices.affine import ROWS, Affine
+from eigenaxis.matrices.cluster.anywhere import is_lazy, totals
 from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.model.changes import Change
-from eigenaxis.runtime.arrays import float_type
+from eigenaxis.runtime.arrays import Array, float_type
 
 if TYPE_CHECKING:
     from eigenaxis.api.fit import Fit
@@ -38,13 +37,14 @@ def score(fit: "Fit", matrix: Matrix, whiten: bool = False, missing: str | None 
         matrix.release()
 
 
-def gap_changes(fit: "Fit", matrix: Matrix) -> tuple[Change, ...]:
-    """The record of the gaps that `score` passed over."""
+def row_gaps(fit: "Fit", matrix: Matrix) -> Array:
+    """How many gaps `score` passes over in each row."""
     if fit.settings.get("missing") != "impute" or matrix.dtype.kind != "f":
-        return ()
+        return np.zeros(matrix.shape[0], int)
+    affine = Affine(float_type(matrix.dtype))
+    return totals(matrix, ROWS, affine, lambda tile: np.count_nonzero(np.isnan(tile), axis=1), "Finding gaps")
 
-    def gaps(block: Block, span: slice) -> int:
-        return sum(int(np.count_nonzero(np.isnan(tile))) for _, tile in block.tiles(Affine(float_type(block.dtype))))
 
-    count = for_numpy(matrix).reduce(matrix.axis, gaps, "Finding gaps")
+def gap_changes(fit: "Fit", matrix: Matrix) -> tuple[Change, ...]:
+    count = int(row_gaps(fit, matrix).sum())
     return (Change.of("skipped", count, "values", "missing, so their rows were placed by the rest"),) if count else ()

@@ -37,12 +37,11 @@ POOLED_CELLS = 20
 
 def fill_gaps(matrix: Matrix, preparation: Preparation) -> tuple[Matrix, Imputation] | None:
     """The matrix with its NaNs filled, or None if it has none."""
-    local = for_numpy(matrix)
     with np.errstate(all="ignore"):
-        observed = observe(local, preparation.row_weights, preparation.center)
+        observed = observe(matrix, preparation.row_weights, preparation.center)
         if observed is None:
             return None
-        imputation = _Iteration(local, preparation, observed).run()
+        imputation = _Iteration(for_numpy(matrix), preparation, observed).run()
     return filled_by(imputation, matrix), imputation
 
 

@@ -81,18 +81,19 @@ def varimax(loadings: Array, normalize: bool = True) -> Array:
         # The usual step turns all axes at once, but it stalls on symmetric loadings and can swing back and forth.
         # Where rounding hides the rise of the criterion, progress shows in what is left to gain.
         if value - last_value > gain / 100 if gain > 1e-13 * size else gain < last_gain:
-            turn = _nearest_rotation(cubes)
+            turn = nearest_orthogonal(cubes)
             # Momentum comes in late, so that the climb ends on the summit that the plain steps lead to.
             streak += step > PLAIN_STEPS
             if streak:
-                turn = _nearest_rotation(turn + streak / (streak + 3) * (last_turn - identity))
+                turn = nearest_orthogonal(turn + streak / (streak + 3) * (last_turn - identity))
         else:
             streak = 0
         rotation, last_turn, last_value, last_gain = rotation @ turn, turn, value, gain
     raise ConvergenceError(f"Varimax did not settle in {MAX_STEPS:,} steps. Rotate fewer components.")
 
 
-def _nearest_rotation(matrix: Array) -> Array:
+def nearest_orthogonal(matrix: Array) -> Array:
+    """(M·Mᵀ)^(−1/2)·M, by the SVD, which also serves a singular M."""
     left, _, right = np.linalg.svd(matrix)
     return left @ right
 

@@ -5,11 +5,13 @@ The component is then held against the Tracy-Widom law of such noise, widened if
 Only that takes any data, a bounded number of rows, and nothing is random.
 """
 
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
 
 from eigenaxis.runtime.arrays import EPS64, Array
+from eigenaxis.runtime.threads import blas_threads
 from eigenaxis.significance.edges import BINS, condensed, noise_edge, unmixed
 from eigenaxis.significance.evidence import Evidence, Verdict
 from eigenaxis.significance.row_noise import FIRST_AXES
@@ -120,5 +122,6 @@ def _noise(left: Array, rounding: Array, leverage: Array, axes: Array) -> tuple[
     balance = np.maximum(mixing.sum(axis=1), 1e-300)
     for _ in range(NOISE_STEPS):  # Richardson-Lucy steps keep Ψ positive, also where it is not identified.
         variances = variances * (mixing @ (left / np.maximum(mixing @ variances, 1e-300))) / balance
-    values = np.linalg.eigvalsh((projector * variances) @ projector)[removed:]
+    with blas_threads(1) if size > 24 else nullcontext():  # Waking BLAS's threads takes longer than this does.
+        values = np.linalg.eigvalsh((projector * variances) @ projector)[removed:]
     return np.maximum(values, 0), np.ones(len(values))

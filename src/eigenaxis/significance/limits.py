@@ -23,17 +23,20 @@ class ControlLimits:
 
 
 def control_limits(
-    model: Decomposition, count: int, alpha: float, fitted: bool, times: Array | None = None
+    model: Decomposition, count: int, alpha: float, fitted: bool, times: Array | None = None, gaps: int = 0
 ) -> ControlLimits:
     """For the first `count` components. Rows that were `fitted` lie closer to the components than new ones.
 
-    Rows in order of time give their `correlation_times`, and count as fewer.
+    Rows in order of time give their `correlation_times`, and count as fewer. The fit's filled `gaps` hold no noise.
     """
     check_alpha(alpha)
     evidence = Evidence.of_model(model)
     real = int(np.count_nonzero(model.singular_values[:count]))
     within, across, outside = (1.0, 1.0, 1.0) if times is None else _mean_times(model, times, real)
-    share = _q_limit(evidence, real, alpha, fitted, across, outside)
+    seen = float(noise_seen(model, real, gaps / model.n_rows))
+    # Fitted rows have fewer noisy cells, and differ in how many. A whole new row has more noise than they showed.
+    share = _q_limit(evidence, real, alpha, fitted, across / seen, outside, (3 - seen) / (2 * seen) if fitted else 1.0)
+    share /= 1.0 if fitted else seen
     if model.scaled and not fitted and evidence.dimensions > 2:
         # New rows are divided by estimated deviations, and the mean of σ²/s² is above 1.
         share *= evidence.dimensions / (evidence.dimensions - 2)
@@ -41,6 +44,12 @@ def control_limits(
     rounding = (100 * EPS[model.dtype]) ** 2 * (1 + float(stored_shares(model).sum()) / 2500)
     q = (share + rounding) * model.total_variance
     return ControlLimits(_t2_limit(evidence, real, alpha, fitted, within), q, count, alpha)
+
+
+def noise_seen(model: Decomposition, count: int, gaps: float | Array) -> Array:
+    """The share of a whole row's residual that a row with so many gaps has. Its scores use up `count` cells."""
+    columns = model.n_columns
+    return np.maximum(1 - gaps / max(columns - count, 1), np.maximum(1 - gaps / columns, 1 / columns) / 2)
 
 
 def _mean_times(model: Decomposition, times: Array, count: int) -> tuple[float, float, float]:
@@ -71,7 +80,9 @@ def _t2_limit(evidence: Evidence, count: int, alpha: float, fitted: bool, time: 
     return unit * (1 - mean) * beta if fitted else unit * (1 + mean) * beta / max(1 - beta, 1e-300)
 
 
-def _q_limit(evidence: Evidence, count: int, alpha: float, fitted: bool, across: float, outside: float) -> float:
+def _q_limit(
+    evidence: Evidence, count: int, alpha: float, fitted: bool, across: float, outside: float, widening: float
+) -> float:
     """Q is a weighted sum of χ² variables. This is the quantile of the shifted χ² with its first three moments."""
     from scipy.special import chdtri
 
@@ -91,6 +102,7 @@ def _q_limit(evidence: Evidence, count: int, alpha: float, fitted: bool, across:
     tilt = first / spared
     second += count * tilt**2
     third = min(max(third + count * tilt**3 * (-1 if fitted else 1), 0.1 * second**2 / first), second**1.5)
+    second, third = second * widening, third * widening**2
     freedom = second**3 / third**2
     limit = first + third / second * (float(chdtri(freedom, alpha)) - freedom)
     rows = spectrum.n_rows

@@ -10,6 +10,7 @@ import numpy as np
 from eigenaxis.errors import InputError
 from eigenaxis.methods.ica.contrasts import Contrast
 from eigenaxis.methods.ica.signals import Signals
+from eigenaxis.methods.rotation import nearest_orthogonal
 from eigenaxis.runtime.arrays import Array
 
 # A row also moves slowly as it leaves a saddle point. So one small change is not trusted, unless it is tiny.
@@ -39,12 +40,6 @@ def deflation(signals: Signals, start: Array, contrast: Contrast, tol: float, ma
         runs.append(_iterate(signals, row[None], contrast, tol, max_iter, partial(_orthogonal_to, matrix)))
         matrix = np.vstack([matrix, runs[-1].matrix])
     return Unmixing(matrix, max(run.iterations for run in runs), max(run.change for run in runs))
-
-
-def nearest_orthogonal(matrix: Array) -> Array:
-    """(W·Wᵀ)^(−1/2)·W, by the SVD, which also serves a singular W."""
-    left, _, right = np.linalg.svd(matrix)
-    return left @ right
 
 
 def _orthogonal_to(earlier: Array, row: Array) -> Array:

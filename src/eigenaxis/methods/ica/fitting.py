@@ -15,6 +15,7 @@ from eigenaxis.methods.ica.densities import fit_densities, near_gaussian
 from eigenaxis.methods.ica.model import Separation, patterns
 from eigenaxis.methods.ica.picard import picard
 from eigenaxis.methods.ica.signals import Signals
+from eigenaxis.methods.rotation import nearest_orthogonal
 from eigenaxis.model.decomposition import Decomposition
 from eigenaxis.runtime.arrays import FLOAT32, FLOAT64, Array, column_norms
 from eigenaxis.runtime.memory import format_size
@@ -141,4 +142,4 @@ def _opening(sample: Array, factors: Array, start: Array, signals: Signals) -> A
     whitener = vectors / np.sqrt(values) @ vectors.T
     few = Signals(sample @ whitener.astype(sample.dtype), signals.place, signals.precision, np.ones(len(start)))
     found = fastica.parallel(few, start, make_contrast("logcosh"), NEAR, OPENING_STEPS, 1)
-    return fastica.nearest_orthogonal(found.matrix @ whitener)
+    return nearest_orthogonal(found.matrix @ whitener)

@@ -31,11 +31,7 @@ class Separation:
 
     def __post_init__(self) -> None:
         count = len(self.unmixing)
-        if (self.unmixing.shape, self.information.shape, self.near_gaussian.shape) != (
-            (count, count),
-            (count,),
-            (count,),
-        ):
+        if self.unmixing.shape != (count, count) or not self.information.shape == self.near_gaussian.shape == (count,):
             raise ValueError("the parts of an unmixing differ in size")
 
     @cached_property
