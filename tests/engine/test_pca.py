@@ -61,6 +61,23 @@ def test_a_column_of_rounding_noise_displaces_no_real_component():
     assert_contract(ea.pca(X, 24), X)
 
 
+@pytest.mark.parametrize("storage", [np.asarray, np.asfortranarray])
+@pytest.mark.parametrize("shape", [(30, 200), (60, 20)])
+def test_a_column_that_only_unweighted_rows_fill_is_not_scaled_up(storage, shape):
+    X, rng = decaying(*shape), np.random.default_rng(0)
+    weights = rng.random(shape[0]) * (np.arange(shape[0]) % 4 == 1)
+    X[weights > 0, :10] = 0
+    options = {"center": False, "scale": True, "row_weights": weights}
+    assert_contract(ea.pca(storage(X), 2, **options), X, **options)
+
+
+def test_real_components_are_found_behind_several_null_ones():
+    X = HARD_INPUTS["date that only rounding moves"](23, 55)
+    for seed in range(20):
+        weights = np.random.default_rng(seed).random(55)
+        assert_contract(ea.pca(X, 3, column_weights=weights), X, column_weights=weights)
+
+
 def test_huge_sparse_integers_stay_exact_beside_a_column_that_only_unweighted_rows_fill():
     X, weights = HARD_INPUTS["epoch nanoseconds"](40, 6), np.arange(40) % 3
     X[:, 2] = weights == 0

@@ -143,9 +143,10 @@ def test_passes_and_bytes_moved_follow_the_documented_formulas(client, shape, ch
         assert passes == 2
         expected = 8 * p**2 * sums
     else:
-        assert passes == 4
-        expected = 8 * n**2 * sums + p * (150 + 32 * k)
+        assert passes == 3
+        expected = 8 * n**2 * sums + p * (120 + 16 * k)
     expected += 3000 * slabs * passes
+    print(f"formula {expected:,.0f} bytes, measured {moved:,}")
     assert expected / 1.5 < moved < 1.5 * expected
 
     del array

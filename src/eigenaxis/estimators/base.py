@@ -19,7 +19,8 @@ def validated(estimator: Any, X: Any, *, reset: bool, **checks: Any) -> Any:
     NaN and infinity are left to the engine, which finds them without a pass of its own and names their place.
     Further `checks` go to `check_array`.
     """
-    plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiu" and not checks
+    plain = type(X) is np.ndarray or type(X).__name__ in ("csr_array", "csr_matrix", "csc_array", "csc_matrix")
+    plain = plain and X.ndim == 2 and X.size and X.dtype.kind in "fiu" and not checks
     if plain and "feature_names_in_" not in vars(estimator):
         # scikit-learn's checks take longer than the whole fit of a small array.
         if reset:

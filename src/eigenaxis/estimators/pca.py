@@ -147,7 +147,7 @@ class PCA(GaussianModel, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     def _publish(self, model: Decomposition) -> None:
         left_out = min(model.n_rows, model.n_columns) - model.n_components
         self._model = model
-        self.components_ = model.loadings.T.copy()
+        self.components_ = model.loadings.T
         self.mean_ = model.mean.copy()
         self.explained_variance_ = model.variance
         self.explained_variance_ratio_ = model.variance_ratio
@@ -160,8 +160,10 @@ class PCA(GaussianModel, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         if self._batches is None and "_model" not in vars(self):
             return True
         model = self._model
+        # An edit in place reaches the model by itself, if the two still share their memory.
+        shared = getattr(self.components_, "__array_interface__", None) == model.axes.T.__array_interface__
         return not (
-            np.array_equal(self.components_, model.loadings.T)
+            (shared or np.array_equal(self.components_, model.axes.T.astype(model.dtype, copy=False)))
             and np.array_equal(self.mean_, model.mean)
             and (not self.whiten or np.array_equal(self.explained_variance_, model.variance))
         )

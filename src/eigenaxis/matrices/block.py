@@ -32,7 +32,10 @@ class Block(ABC):
         """Some lines as stored, dense, of shape (lines, width). The slice may have a step."""
 
     def tiles(self, affine: Affine, lines: int = 1, *, scaled: bool = True) -> Iterator[tuple[slice, Array]]:
-        """B in dense pieces of cache size, or of `lines` lines if that is more. Each overwrites the last."""
+        """B in dense pieces of cache size, or of `lines` lines if that is more. Each overwrites the last.
+
+        Pieces that are not `scaled` may be the stored values themselves, and must not be changed.
+        """
         size = piece_length(self.width * affine.precision.itemsize, max(lines, self.run), self.tile_bytes)
         tiler = Tiler(affine, self.axis, scaled)
         for span in spans_of(self.length, size):
@@ -124,7 +127,9 @@ class Block(ABC):
         found = self._moments_about(affine, shift, gram)
         if np.count_nonzero(found.weight / (8 if gram else 2**12) * found.rest**2 > found.squares):
             # The sample misled, and centring cancelled too many digits. The mean is known by now.
-            found = self._moments_about(affine, (shift + found.rest).astype(affine.precision).astype(np.float64), gram)
+            mean = (shift + found.rest).astype(affine.precision).astype(np.float64)
+            mean[np.abs(mean) < 2**10 * EPS[affine.precision] * np.abs(shift)] = 0  # A column of zeros stays exact.
+            found = self._moments_about(affine, mean, gram)
         if self.dtype.kind == "f" and affine.unit is None:
             self._mark_underflow(found, SAFE_SQUARES[affine.precision][0])
         return found

@@ -1,13 +1,15 @@
 """A NumPy array as a matrix."""
 
-from eigenaxis.matrices.affine import COLUMNS, ROWS
+import numpy as np
+
+from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine
 from eigenaxis.matrices.block import Block, DenseBlock
-from eigenaxis.matrices.matrix import Matrix
-from eigenaxis.runtime.arrays import Array
+from eigenaxis.matrices.matrix import SECONDS_PER_BYTE, Matrix
+from eigenaxis.runtime.arrays import Array, DType
 
 
 class DenseMatrix(Matrix):
-    """Slabs in both directions are views, so nothing is copied but one tile a thread."""
+    """Slabs in both directions are views, so a pass copies nothing but one tile a thread."""
 
     def __init__(self, array: Array) -> None:
         self.array, self.dtype = array, array.dtype
@@ -24,6 +26,27 @@ class DenseMatrix(Matrix):
 
     def _slab(self, axis: int, span: slice) -> Block:
         return DenseBlock((self.array if axis == ROWS else self.array.T)[span], axis)
+
+    def shifted(self, affine: Affine) -> tuple[Matrix, Affine]:
+        """A shifted copy, if the workspace holds one. Shifting is up to half of each pass."""
+        if affine.shift is None or not self._copies(affine.precision):
+            return self, affine
+        copy = DenseMatrix(np.empty_like(self.array, affine.precision, subok=False))
+        copy.axis, lines = self.axis, copy.array if self.axis == ROWS else copy.array.T
+
+        def fill(block: Block, span: slice) -> None:
+            for piece, tile in block.tiles(affine.cut(self.axis, span), 64, scaled=False):
+                lines[span][piece] = tile
+
+        list(self.map(self.axis, fill, "Centring"))
+        return copy, Affine(affine.precision, scale=affine.scale, rows=affine.rows)
+
+    def _copies(self, precision: DType) -> bool:
+        return not self.memory and self.array.size * precision.itemsize <= self.workspace * 0.6
+
+    def pass_seconds(self, vectors: int, precision: DType) -> float:
+        shifting = self.array.size * precision.itemsize * SECONDS_PER_BYTE
+        return super().pass_seconds(vectors, precision) - (shifting if self._copies(precision) else 0)
 
     @property
     def nbytes(self) -> int:

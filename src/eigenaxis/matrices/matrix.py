@@ -80,6 +80,10 @@ class Matrix(ABC):
         """This matrix, or a copy laid out better for a fit."""
         return self
 
+    def shifted(self, affine: Affine) -> tuple["Matrix", Affine]:
+        """A matrix and a map that give the same values, and make the many passes of an iteration quicker."""
+        return self, affine
+
     def limit_memory(self, size: int) -> None:
         self.memory = size
 
@@ -191,7 +195,7 @@ class Matrix(ABC):
                 trim_heap()
             return task(slab[0] or self.block(axis, slab[1]), slab[1])
 
-        slabs = read_ahead(partial(self.block, axis), spans) if self.reads_ahead else ((None, span) for span in spans)
+        slabs = read_ahead(partial(self.block, axis), spans) if self.reads_ahead else [(None, span) for span in spans]
         return track(ordered_map(run, slabs, self.workers(result_bytes)), step, len(spans))
 
     def reduce(

@@ -46,10 +46,18 @@ class Tiler:
 
     def __init__(self, affine: Affine, axis: int, scaled: bool) -> None:
         self.affine, self.by_rows, self.scaled = affine, axis == ROWS, scaled
+        self.as_stored = not scaled and affine.unit is None and affine.shift is None and affine.rest is None
         self.buffer: Array | None = None
         self.lines: dict[tuple[int, int], Array] = {}
 
     def fill(self, raw: Array, span: slice) -> Array:
+        if (
+            self.as_stored
+            and raw.dtype == self.affine.precision
+            and raw.itemsize in raw.strides
+            and min(raw.strides) > 0
+        ):
+            return raw
         with np.errstate():  # This also restores the buffer's size.
             np.setbufsize(BUFFER_VALUES)
             return self._filled(raw, span)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -167,16 +168,20 @@ class Side:
 
         The vectors are on the host or at `place`, and so is their product.
         """
-        matrix, axis, affine = self.view.matrix, self.axis, self.view.affine
-        self.view.passes += 1
+        (matrix, affine), axis, thin = self._shifted, self.axis, self.widen(vectors)
+        self.view.passes += 1 if axis == matrix.axis else 2
         step = f"Pass {self.view.passes}"
         if axis == matrix.axis:
-            thin = self.widen(vectors)
             task = SlabTask(lambda block, cut: block.normal(cut, thin), axis, affine)
             product = matrix.reduce(axis, task, step, thin.nbytes)
         else:
-            product = matrix.times(1 - axis, affine, self.times(vectors), step).astype(np.float64, copy=False)
+            image = matrix.times(axis, affine, thin, step)
+            product = matrix.times(1 - axis, affine, image, step).astype(np.float64, copy=False)
         return product if self.kept is None else product[self.kept]
+
+    @cached_property
+    def _shifted(self) -> tuple[Matrix, Affine]:
+        return self.view.matrix.shifted(self.view.affine)
 
     def triangle(self) -> Array:
         """R of M = QR."""

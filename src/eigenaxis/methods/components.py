@@ -112,13 +112,12 @@ def _refine(
     view: View, draft: Components, gram: Array, following: float | None, count: int, tolerance: Tolerance
 ) -> Components | None:
     """Rayleigh-Ritz on the scores' Gram matrix, which squares the error. With all axes in hand it removes it."""
-    values, mix = _graded_eigh(gram, tolerance)
+    values, mix, left = _mended(draft, gram, tolerance)
     axes = draft.axes
     multiply_in_place(axes, mix)
     mixed = np.sqrt(gram.diagonal()) @ np.abs(mix)
-    errors = product_rounding(view.affine.precision, 1.0) * mixed**2 + score_errors(
-        view.affine.precision, view.norms, values, axes
-    )
+    errors = left + product_rounding(view.affine.precision, 1.0) * mixed**2
+    errors += score_errors(view.affine.precision, view.norms, values, axes)
     if following is not None:
         errors += _refined_errors(values, draft.residuals, following)
     accurate = errors <= tolerance.variance * values + 100 * EPS64 * np.sqrt(values[0] * values)
@@ -129,6 +128,18 @@ def _refine(
     signs = axis_signs(axes)
     axes *= signs
     return _finish(view, Components(values, axes, draft.scores, errors, draft.residuals), count, tolerance, mix * signs)
+
+
+def _mended(draft: Components, gram: Array, tolerance: Tolerance) -> tuple[Array, Array, Array]:
+    """Values, the rotation that gives them, and the errors left by not rotating those far above any that fell short."""
+    values, count = draft.values.copy(), len(gram)
+    short = values[draft.errors > tolerance.variance * values].max(initial=0)
+    head = int(np.count_nonzero(values > 100 * short)) if count > 64 and short else 0
+    mix, left = np.eye(count), np.append(draft.errors[:head], np.zeros(count - head))
+    values[head:], mix[head:, head:] = _graded_eigh(gram[head:, head:], tolerance)
+    coupling, gaps = np.abs(gram[:head] @ mix[:, head:]), np.abs(values[:head, None] - values[head:])
+    left[head:] = value_errors(gaps, coupling, 0.0).sum(axis=0)
+    return values, mix, left
 
 
 def _graded_eigh(gram: Array, tolerance: Tolerance) -> tuple[Array, Array]:

@@ -115,7 +115,7 @@ class Search:
 
     def _checked(self, side: Side, solved: Eigenpairs, count: int) -> tuple[Eigenpairs, Components] | None:
         """`count` components, and spare ones to take the place of any that are null."""
-        rank, spare, real = side.view.rank, self._noise_columns(side.view, count), -1
+        rank, spare = side.view.rank, self._noise_columns(side.view, count)
         pairs: Eigenpairs | None = solved
         while True:
             if pairs and min(count + spare, rank) > max(self.count, pairs.vectors.shape[1]):
@@ -123,9 +123,12 @@ class Search:
                 pairs = self._solve(side, self.count)
             if not pairs or not (found := components(side, pairs, count + spare, self.tolerance, self.scores)):
                 return None
-            # A column of noise can also leak into its neighbours in the spectrum, and make them null too.
-            before, real = real, int(np.count_nonzero(found.values))
-            if not spare or real >= count or real == before or count + spare == rank:
+            real = int(np.count_nonzero(found.values))
+            if not spare or real >= count or count + spare == rank:
+                return pairs, found
+            # A column of noise can leak into its neighbours in the spectrum, and make them null too. Real ones may
+            # follow those, until the values fall to the rounding of an ordinary column.
+            if pairs.after(count + spare) <= (2 * self.matrix.rounding * np.median(side.view.stored_norms)) ** 2:
                 return pairs, found
             spare = min(2 * spare + count - real, rank - count)
 

@@ -72,14 +72,16 @@ def blas_threads(count: int) -> Iterator[None]:
     with shared.lock:
         shared.original = shared.settings()
         shared.limits.append(count)
-        shared.apply()
+        if shared.limits.count(count) == 1:
+            shared.apply()
     try:
         yield
     finally:
         with shared.lock:
             if count in shared.limits:
                 shared.limits.remove(count)
-                shared.apply()
+                if count not in shared.limits:
+                    shared.apply()
 
 
 def brief_blas_work(seconds: float) -> AbstractContextManager[None]:
@@ -137,6 +139,11 @@ def ordered_map(
     pending: deque[Future[Result]] = deque()
     with blas_threads(total // workers):
         try:
+            if isinstance(items, list) and 0 < len(items) <= workers:
+                # Waking a thread takes as long as a small task, so this one takes the first item itself.
+                pending.extend(_shared.pool.submit(copy_context().run, run, item) for item in items[1:])
+                yield copy_context().run(run, items[0])
+                items = ()
             for item in items:
                 pending.append(_shared.pool.submit(copy_context().run, run, item))
                 if len(pending) > workers:

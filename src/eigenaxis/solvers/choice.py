@@ -37,7 +37,7 @@ def precisions(matrix: Matrix, count: int, solver: str, tolerance: Tolerance) ->
         return [None]
     single = float_type(matrix.dtype) == FLOAT32 and tolerance.variance >= 2e-5
     # With most of a tall matrix's components, checking and correcting float32 costs more than a float64 covariance.
-    most = solver == "auto" and matrix.place.speed == 1 and 0.7 * matrix.shape[1] <= count <= matrix.shape[0] / 4
+    most = solver == "auto" and matrix.place.speed == 1 and matrix.shape[1] <= min(count / 0.7, matrix.shape[0])
     return [FLOAT32, FLOAT64, None] if single and not most else [FLOAT64, None]
 
 
@@ -51,10 +51,12 @@ def choose(matrix: Matrix, count: int, solver: str, tolerance: Tolerance, precis
         route = _direct(ROWS if solver == "covariance" else COLUMNS, precision)
     elif solver != "auto":
         route = Route(solver, _iteration_axis(matrix, count, tolerance, precision), precision)
-    elif min(rows, columns) <= 128 and (short == matrix.axis or not matrix.cut_seconds(short)):
-        return _direct(short, precision)
     else:
-        routes = [_direct(ROWS, precision), _direct(COLUMNS, precision)]
+        routes = [_direct(short, precision)]
+        if short != matrix.axis and matrix.cut_seconds(short):
+            routes.append(_direct(matrix.axis, precision))
+        elif min(rows, columns) <= 128:
+            return routes[0]
         routes.append(Route("krylov", _iteration_axis(matrix, count, tolerance, precision), precision))
         route = min(routes, key=lambda route: _burden(matrix, count, tolerance, route))
     _refuse_oversized(matrix, count, route)
@@ -67,6 +69,8 @@ def _direct(axis: int, precision: DType) -> Route:
 
 def _iteration_axis(matrix: Matrix, count: int, tolerance: Tolerance, precision: DType) -> int:
     """The side with fused products, unless its basis is so much longer that two passes a step are cheaper."""
+    if matrix.shape[matrix.axis] >= matrix.shape[1 - matrix.axis]:
+        return matrix.axis
     routes = [Route("krylov", axis, precision) for axis in (matrix.axis, 1 - matrix.axis)]
     return min(routes, key=lambda route: _burden(matrix, count, tolerance, route)).axis
 

@@ -1,5 +1,6 @@
 """Thick-restart block Lanczos, for the largest eigenpairs of any symmetric operator."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from eigenaxis.runtime.arrays import Array, column_norms
 from eigenaxis.runtime.threads import brief_blas_work
 from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, estimate_rest_squares, solver_rounding
 from eigenaxis.solvers.lapack import eigh_seconds, whole_spectrum
-from eigenaxis.solvers.orthogonal import free_of, orthonormalize
+from eigenaxis.solvers.orthogonal import factored, free_of
 
 MAX_STEPS = 1000
 
@@ -54,8 +55,9 @@ def krylov(operator: Operator, count: int, tolerance: Tolerance, rng: np.random.
     """The `count` algebraically largest eigenpairs, each within the tolerance or at the operator's rounding."""
     block = operator.block or block_size(count, operator.place)
     while basis_size(count, block) + block < operator.size:
-        if pairs := _lanczos(operator, count, block, tolerance, rng):
-            return pairs
+        with brief_blas_work(30 * operator.seconds):
+            if pairs := _lanczos(operator, count, block, tolerance, rng):
+                return pairs
         block = min(4 * block, count)
     # The basis would fill the space, so the products with the identity are no dearer.
     return whole_spectrum(operator.apply(operator.place.put(np.eye(operator.size))), operator.rounding, count)
@@ -63,7 +65,7 @@ def krylov(operator: Operator, count: int, tolerance: Tolerance, rng: np.random.
 
 def upkeep_seconds(size: int, basis: int, block: int, place: Place) -> float:
     """Rough cost of keeping one new block orthogonal."""
-    return size * block * (basis * 1e-10 + 1e-8) / place.speed + 2e-4 + 10 * place.latency
+    return size * block * (basis * 1e-10 + 1e-8) / place.speed + 1.2e-4 + 10 * place.latency
 
 
 class _Basis:
@@ -76,7 +78,7 @@ class _Basis:
             first[:, : operator.start.shape[1]] = place.put(operator.start[:, :block])
         self.vectors, self.projected = place.empty((limit, operator.size)).T, np.zeros((limit, limit))
         self.block, self.rng, self.filled = block, rng, 0
-        self.fresh = orthonormalize(first)
+        self.fresh = factored(first)[0]
 
     def append(self, image: Array) -> None:
         """Take in the fresh block, given S·fresh, and make the next."""
@@ -93,8 +95,7 @@ class _Basis:
         far, near = self.place.get(far), self.place.get(near)
         self.projected[: self.filled, last] = far
         self.projected[self.filled - len(near) : self.filled, last] += near
-        self.fresh = orthonormalize(1 * remainder)
-        self.coupling = self.place.get(self.fresh.T @ remainder)
+        self.fresh, self.coupling = factored(remainder)
         spread = np.linalg.svd(self.coupling, compute_uv=False)
         if not spread[0] + np.linalg.norm(far) < 64 * spread[-1]:
             self.fresh = free_of(known, self.fresh, self.rng)
@@ -122,7 +123,7 @@ def _lanczos(
     upkeep = upkeep_seconds(operator.size, limit, block, operator.place)
     with brief_blas_work(upkeep):
         basis = _Basis(operator, limit, block, rng)
-    probes, untested_seconds, lowest = basis.fresh, 0.0, np.inf
+    probes, untested_seconds, patience, lowest = basis.fresh, 0.0, 2.0, np.inf
     for step in range(MAX_STEPS):
         image = operator.apply(basis.fresh)
         if step == 0:
@@ -131,7 +132,7 @@ def _lanczos(
             basis.append(image)
             full = basis.filled == limit
             untested_seconds += operator.seconds + upkeep
-            due = full or untested_seconds > 2 * eigh_seconds(basis.filled, place=basis.place)
+            due = full or untested_seconds > patience * eigh_seconds(basis.filled, place=basis.place)
             if not step or basis.filled <= count or not due:
                 continue
             untested_seconds = 0.0
@@ -149,6 +150,9 @@ def _lanczos(
                     rest = estimate_rest_squares(vectors, probes, probe_images, operator.trace - leading.sum())
                     vectors, following = basis.place.get(vectors), min(following, leading[-1])
                     return Eigenpairs(leading, vectors, residuals, following, rounding, rest, lowest=lowest)
+            # The more digits are lacking, the longer the next test can wait.
+            lacking = residuals.max() / (tolerance.residual * abs(leading[-1]) + rounding + 1e-300)
+            patience = 2 + 3 * min(math.log10(max(lacking, 1)), 4)
             if full:
                 basis.restart(values, mix, limit - block * max(1, (limit - count) * 2 // (3 * block)))
     raise ConvergenceError(

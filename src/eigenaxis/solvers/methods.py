@@ -25,7 +25,7 @@ def top_of_matrix(matrix: Any, count: int, tolerance: Tolerance, seed: Seed, rou
     """At least `count` leading eigenpairs of a symmetric matrix, with all the values unless Krylov is cheaper."""
     matrix = getattr(matrix, "tensor", matrix)
     size, place = len(matrix), place_of(matrix)
-    if size < 256 or (plan := plan_for_matrix(size, count, tolerance, place)).seconds >= eigh_seconds(
+    if size < 128 or (plan := plan_for_matrix(size, count, tolerance, place)).seconds >= eigh_seconds(
         size, count, place
     ):
         return whole_spectrum(matrix, rounding, count)

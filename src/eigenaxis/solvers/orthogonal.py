@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eigenaxis.matrices.places import place_of
+from eigenaxis.matrices.places import HOST, place_of
 from eigenaxis.runtime.arrays import EPS64, Array, column_norms
 
 
@@ -29,6 +29,15 @@ def orthonormalize(thin: Array) -> Array:
         if growth < 3:
             return thin
     return place.xp.linalg.qr(thin)[0]
+
+
+def factored(thin: Array) -> tuple[Array, Array]:
+    """Q and R of thin = QR, with R on the host."""
+    place = place_of(thin)
+    if place is HOST and thin.size * thin.shape[1] <= 2**17:  # One call is quicker than Cholesky QR's many.
+        return np.linalg.qr(thin)
+    basis = orthonormalize(1 * thin)
+    return basis, place.get(basis.T @ thin)
 
 
 def free_of(basis: Array, fresh: Array, rng: np.random.Generator) -> Array:
