@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import eigenaxis as ea
 from eigenaxis.table import delimited
+from eigenaxis.table.columns import read_all
 from eigenaxis.table.numbers import NUMBER, Spelling
 from tests.table.samples import NAMES, PEOPLE, VALUES, assert_is_pca_of, changed, rows, text
 
@@ -214,7 +215,7 @@ def test_many_cells_read_as_each_does_alone(decimal):
     forms = ["${:,.2f}", "{:.1f}%", "({:,.0f})", "{:,.3f} €", "{:.3e}%", "{:09,.1f}", "{:,.14f}", "s{:.0f}", "{:,.0f}-"]
     cells = [form.format(value) for form in forms for value in rng.normal(size=300) * 10.0 ** rng.integers(-2, 8, 300)]
     cells += [cell.translate(str.maketrans(",.", ".,")) for cell in cells] + ["0%", "NA", "", "１２%", "0,123"]
-    values, kinds, _ = Spelling(decimal).read_all(pl.Series(cells))
+    values, kinds, _ = read_all(pl.Series(cells), Spelling(decimal))
     np.testing.assert_array_equal(np.column_stack([values, kinds]), list(map(Spelling(decimal).read, cells)))
 
 

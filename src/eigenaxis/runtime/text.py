@@ -25,11 +25,6 @@ def encoding_of(content: bytes, name: str, remedy: str = "Save it as UTF-8 text.
     return found.encoding
 
 
-def decoded(content: bytes, name: str) -> str:
-    """A whole file's text, without a byte-order mark."""
-    return content.decode(encoding_of(content, name)).removeprefix("\ufeff")
-
-
 def read_lines(path: Path, largest: int = LARGEST_LIST) -> list[str]:
     """The lines of a text file, which may be compressed, without their ends or invisible characters."""
     if not (path := path.expanduser()).is_file():

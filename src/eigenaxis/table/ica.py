@@ -150,16 +150,11 @@ class IcaFit(DerivedFit):
         shares = [f"{share:.1%}" for share in self.variance_ratio]
         rows = list(zip(self.component_names, shares, found.information, verdicts, strict=True))[:50]
         caption = "Fisher information is 1 for a Gaussian source, and the larger the more precisely a source is found."
-        content: list[Any] = [Table(["Source", "Share", "Information", "Identified"], rows, caption)]
-        if self.score_array is not None:
-            content.insert(
-                0,
-                Picture(
-                    self._traces(), "The leading sources along the first rows, and the distribution of each.", True
-                ),
-            )
+        table = Table(["Source", "Share", "Information", "Identified"], rows, caption, half=True)
+        caption = "The leading sources along the first rows, and the distribution of each."
+        traces = [] if self.score_array is None else [Picture(self._traces(), caption)]
         mixing = self.loadings_picture("What one unit of each source adds to each analysed column.", "Mixing")
-        return [Section("Sources", [*content, mixing])]
+        return [Section("Sources", [*traces, mixing, table])]
 
     def _traces(self) -> Any:
         from matplotlib.figure import Figure

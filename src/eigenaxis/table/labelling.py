@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from eigenaxis.runtime.arrays import Array
-from eigenaxis.table.numbers import NUMBER, Spelling, read_columns
+from eigenaxis.table.columns import read_columns
+from eigenaxis.table.numbers import NUMBER, Spelling
 from eigenaxis.table.roles import DATE, IDENTIFIER, TEXT
 
 _JUDGED_ROWS = 5000

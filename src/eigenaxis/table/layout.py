@@ -10,6 +10,7 @@ import polars as pl
 
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.table.columns import read_all
 from eigenaxis.table.headings import are_units, check_names, numbers_are_names
 from eigenaxis.table.numbers import GAP, NUMBER, UNCLEAR, WORD, Spelling, decimal_mark
 from eigenaxis.table.source import Reading
@@ -35,7 +36,7 @@ def find_layout(rows: Rows, reading: Reading, place: Callable[[int], str]) -> La
         chain.from_iterable(row if len(row) == longest else [*row, *[""] * (longest - len(row))] for row in rows)
     )
     spelling = Spelling(reading.decimal or decimal_mark(cells), reading.na_values)
-    values, kinds, _ = (array.reshape(-1, longest) for array in spelling.read_all(pl.Series(cells, dtype=pl.String)))
+    values, kinds, _ = (array.reshape(-1, longest) for array in read_all(pl.Series(cells, dtype=pl.String), spelling))
     numeric, words = (kinds == NUMBER) | (kinds == UNCLEAR), kinds == WORD
     counts = numeric.sum(axis=1)
     if reading.transpose or not counts.any():

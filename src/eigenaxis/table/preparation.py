@@ -14,8 +14,9 @@ from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.table.arrays import Numbers
 from eigenaxis.table.choice import Choice, chosen, positions
+from eigenaxis.table.converting import HoldsText
 from eigenaxis.table.labelling import label_column, row_names, variable
-from eigenaxis.table.loading import HoldsText, Loaded, load, survey
+from eigenaxis.table.loading import Loaded, load, survey
 from eigenaxis.table.opening import opened
 from eigenaxis.table.prepared import Prepared, merged
 from eigenaxis.table.recipe import Recipe

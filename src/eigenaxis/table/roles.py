@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from eigenaxis.runtime.arrays import Array
-from eigenaxis.table.numbers import GAP, NUMBER, PERCENT, WORD, Cells, Spelling, read_columns
+from eigenaxis.table.columns import PERCENT, Cells, read_columns
+from eigenaxis.table.numbers import GAP, NUMBER, WORD, Spelling
 from eigenaxis.table.source import Source
 
 TEXT, DATE, IDENTIFIER, CONSTANT, EMPTY = "text", "date", "identifier", "constant", "empty"

@@ -5,7 +5,8 @@ import polars as pl
 
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
-from eigenaxis.table.numbers import WORD, Spelling, read_columns
+from eigenaxis.table.columns import read_columns
+from eigenaxis.table.numbers import WORD, Spelling
 from eigenaxis.table.source import Batch
 from eigenaxis.table.totals import FOOTER_ROWS, named_as_totals, true_totals
 
