@@ -105,4 +105,5 @@ WORKLOADS = [
     on_disk("columns1000", ".npy", 250_000, 1000, 20, 5000),
     on_dask("dask-tall", 1_000_000, 100, (100_000, 100), 10, [FULL, RANDOMIZED]),
     on_dask("dask-columns1000", 80_000, 1000, (10_000, 1000), 20, [FULL, RANDOMIZED]),
+    on_dask("dask-wide", 500, 100_000, (500, 12_500), 10, [FULL, RANDOMIZED]),
 ]

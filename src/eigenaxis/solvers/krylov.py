@@ -123,7 +123,7 @@ def _lanczos(
     upkeep = upkeep_seconds(operator.size, limit, block, operator.place)
     with brief_blas_work(upkeep):
         basis = _Basis(operator, limit, block, rng)
-    probes, untested_seconds, patience, lowest = basis.fresh, 0.0, 2.0, np.inf
+    probes, untested, lacking_digits, lowest = basis.fresh, 0, 0.0, np.inf
     for step in range(MAX_STEPS):
         image = operator.apply(basis.fresh)
         if step == 0:
@@ -131,11 +131,12 @@ def _lanczos(
         with brief_blas_work(upkeep):
             basis.append(image)
             full = basis.filled == limit
-            untested_seconds += operator.seconds + upkeep
-            due = full or untested_seconds > patience * eigh_seconds(basis.filled, place=basis.place)
+            untested += 1
+            # A test waits until it is cheap beside the steps since the last, and these can have gained the digits.
+            waited = untested * (operator.seconds + upkeep) / eigh_seconds(basis.filled, place=basis.place)
+            due = full or waited > (2 if untested > 1.5 * lacking_digits else 30)
             if not step or basis.filled <= count or not due:
                 continue
-            untested_seconds = 0.0
             values, mix, residuals = basis.ritz_pairs(count + 1)
             following, lowest = float(values[count] + residuals[count]), min(lowest, values[-1])
             rounding = operator.rounding + solver_rounding(max(values[0], -lowest))
@@ -150,9 +151,8 @@ def _lanczos(
                     rest = estimate_rest_squares(vectors, probes, probe_images, operator.trace - leading.sum())
                     vectors, following = basis.place.get(vectors), min(following, leading[-1])
                     return Eigenpairs(leading, vectors, residuals, following, rounding, rest, lowest=lowest)
-            # The more digits are lacking, the longer the next test can wait.
-            lacking = residuals.max() / (tolerance.residual * abs(leading[-1]) + rounding + 1e-300)
-            patience = 2 + 3 * min(math.log10(max(lacking, 1)), 4)
+            excess = (residuals / (tolerance.residual * np.abs(leading) + rounding + 1e-300)).max()
+            untested, lacking_digits = 0, math.log10(max(excess, 1))
             if full:
                 basis.restart(values, mix, limit - block * max(1, (limit - count) * 2 // (3 * block)))
     raise ConvergenceError(
