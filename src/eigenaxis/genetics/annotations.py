@@ -15,10 +15,11 @@ from eigenaxis.api.labels import listed
 from eigenaxis.errors import InputError
 from eigenaxis.genetics.panel import Samples
 from eigenaxis.genetics.settings import names_in
-from eigenaxis.genetics.sheets import Row, Sheet, frame_sheet, read_lines, read_sheet, unlabelled_rows
+from eigenaxis.genetics.sheets import Sheet, frame_sheet, read_lines, read_sheet, unlabelled_rows
 from eigenaxis.matrices.inputs import is_frame
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.text import Row
 
 UNKNOWN = "unknown"
 _GAPS = {"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "?", "ignore"}

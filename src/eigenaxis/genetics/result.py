@@ -20,7 +20,7 @@ from eigenaxis.genetics.geography import Geography
 from eigenaxis.genetics.kinship import Relatives
 from eigenaxis.genetics.linkage import Region
 from eigenaxis.genetics.matching import align
-from eigenaxis.genetics.panel import VARIANT_SCHEMA, Samples, recorded
+from eigenaxis.genetics.panel import VARIANT_SCHEMA, Samples, recorded, variant_names
 from eigenaxis.genetics.placement import Aligned, AlignedMatrix, place, unplaced
 from eigenaxis.genetics.projection import GeneticsProjection
 from eigenaxis.genetics.shrinkage import shrinkage
@@ -58,6 +58,7 @@ class GeneticsFit(Fit):
     report_title: ClassVar[str] = "Population structure"
     report_drivers: ClassVar[bool] = False
 
+    column_labels: Any = field(default=None, metadata=UNSAVED)  # The variants have them.
     variant_text: Array
     noise_ratios: Array | None = None
     regions: tuple[Region, ...] = ()
@@ -196,6 +197,7 @@ class GeneticsFit(Fit):
             whole = False
         if not whole or (fit.noise_ratios is not None and fit.noise_ratios.shape != (fit.n_components,)):
             raise ValueError("its variants do not go with its loadings")
+        fit.column_labels = variant_names(fit.variants).to_numpy()
         fit.fingerprints = fit.fingerprints or Fingerprints.read(saved.path.parent, fit.model)
         return fit
 

@@ -3,7 +3,6 @@
 The IDs themselves show the layout. The separator and the column are those under which most samples are found.
 """
 
-import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -12,14 +11,11 @@ from typing import Any
 
 from eigenaxis.errors import InputError
 from eigenaxis.genetics.panel import Samples
+from eigenaxis.runtime import text
+from eigenaxis.runtime.text import Row, split_rows
 
-LARGEST = 2**28
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _PROBE_LINES, _PROBE_COLUMNS = 20_000, 12
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\x1a")) | {0xA0: " ", 0x2212: "-"}
-
-Row = tuple[int, list[str]]
-"""A line's number and its cells."""
 
 
 @dataclass(frozen=True)
@@ -51,37 +47,16 @@ class Sheet:
 
 
 def read_lines(path: Path) -> list[str]:
-    from eigenaxis.runtime.text import decoded
-
-    if not (path := path.expanduser()).is_file():
-        raise InputError(f"{path} is not a file. Check the path.")
-    if path.stat().st_size > LARGEST:
-        raise InputError(
-            f"{path} has over {LARGEST:,} bytes, which is too much for a table of samples. Check the path."
-        )
-    if "\0" in (text := decoded(path.read_bytes(), str(path))):
-        raise InputError(f"{path} is not a text file. Save it as CSV or as tab-separated text.")
-    if not text.translate(_INVISIBLE).strip(' \t\r\n;,"'):
+    lines = [line.replace("\N{MINUS SIGN}", "-") for line in text.read_lines(path)]
+    if not any(line.strip(' \t;,"') for line in lines):
         raise InputError(f"{path} is empty. Give one line a sample.")
-    return text.translate(_INVISIBLE).splitlines()
-
-
-def split_rows(path: Path, lines: list[str], separator: str) -> list[Row]:
-    """The lines that have content. A space stands for any run of white space."""
-    if separator == " ":
-        lines = [line.replace("\t", " ").strip() for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t")
-    try:
-        rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}. Check the quotation marks.") from error
-    return [row for row in rows if any(row[1])]
+    return lines
 
 
 def read_sheet(path: Path, samples: Samples, lines: list[str]) -> Sheet | None:
     """The table by sample, or None if no column holds the samples' IDs."""
     ids, probe = set(samples.ids), lines[:: len(lines) // _PROBE_LINES + 1]
-    layouts = [_layout(split_rows(path, probe, separator), ids) for separator in _SEPARATORS]
+    layouts = [_layout(path, probe, separator, ids) for separator in _SEPARATORS]
     (found, _, id_column), separator = max(zip(layouts, _SEPARATORS, strict=True), key=lambda item: item[0][:2])
     if not found:
         return None
@@ -127,12 +102,16 @@ def frame_sheet(frame: Any, name: str, samples: Samples) -> Sheet:
 
 
 def _texts(column: Any) -> list[str]:
-    texts = map(str, column.to_pylist() if hasattr(column, "to_pylist") else column)
-    return ["" if text in ("None", "nan", "<NA>") else text for text in texts]
+    cells = map(str, column.to_pylist() if hasattr(column, "to_pylist") else column)
+    return ["" if cell in ("None", "nan", "<NA>") else cell for cell in cells]
 
 
-def _layout(rows: list[Row], ids: set[str]) -> tuple[int, bool, int]:
+def _layout(path: Path, lines: list[str], separator: str, ids: set[str]) -> tuple[int, bool, int]:
     """The most samples that a column names, whether the lines have other cells, and that column."""
+    try:
+        rows = split_rows(path, lines, separator)
+    except InputError:  # Quotation marks make sense only under the right separator, which will report a real fault.
+        rows = split_rows(path, [line.replace('"', "") for line in lines], separator)
     counts = [len(ids.intersection(cells[at] for _, cells in rows if len(cells) > at)) for at in range(_PROBE_COLUMNS)]
     best = max(counts)
     # PLINK's first column is the family, which often repeats the ID.

@@ -9,6 +9,8 @@ from eigenaxis.model.decomposition import Decomposition
 from eigenaxis.runtime.arrays import FLOAT32, Array
 from eigenaxis.significance.result import Significance
 
+_ENOUGH_VARIANTS = 2**15
+
 
 def noise_ratios(model: Decomposition, scores: Array, fitted: Aligned, found: Significance) -> Array:
     """The noise of the samples that carry each component, over the bulk's. Inbred or diverse groups differ in it.
@@ -19,14 +21,16 @@ def noise_ratios(model: Decomposition, scores: Array, fitted: Aligned, found: Si
     if not real or found.n_significant >= free:
         return np.ones(model.n_components)
 
-    def squares(packed: Packed, span: slice) -> Array:
-        return sum_over_variants(packed, np.ones((len(packed), 1), FLOAT32), fitted.standardised(span, model) ** 2)[
-            :, 0
-        ]
+    step = len(fitted.calls) // _ENOUGH_VARIANTS + 1
+    some = Aligned(fitted.calls[::step], fitted.columns[::step], fitted.swapped[::step])
 
+    def squares(packed: Packed, span: slice) -> Array:
+        return sum_over_variants(packed, np.ones((len(packed), 1), FLOAT32), some.standardised(span, model) ** 2)
+
+    norms = sum(some.calls.map(squares, "Noise", 200), np.zeros((len(scores), 1)))[:, 0]
     explained = scores[:, :real].astype(np.float64) ** 2
     shares = explained / explained.sum(axis=0)
-    left = sum(fitted.calls.map(squares, "Noise", 200)) - explained.sum(axis=1)
+    left = norms * (model.total_variance * free / norms.sum()) - explained.sum(axis=1)
     noise = np.maximum(left, 1e-9) / np.maximum(1 - 1 / len(scores) - shares.sum(axis=1), 0.01)
     carried, usual = noise @ shares / free, noise.mean() / free
     # Significant components beyond the model are ancestry, which all samples' remainders hold alike, unless they are

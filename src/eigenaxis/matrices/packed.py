@@ -24,11 +24,12 @@ _DOSAGES = np.array([2.0, 0.0, 1.0, 0.0])
 _CALL_SECONDS, _VARIANT_SECONDS = 3e-10, 1e-7
 
 
-def dosage_levels(fill: Array) -> Array:
-    """What each code stands for in each variant, of shape (variants, 4)."""
-    levels = np.tile(_DOSAGES, (len(fill), 1))
-    levels[:, MISSING] = fill
-    return levels
+def dosage_levels(fill: Array, shift: Array | float = 0.0) -> Array:
+    """What each code stands for in each variant, less `shift`, of shape (variants, 4)."""
+    levels = np.empty((4, len(fill)))  # NumPy is slow along a short last axis.
+    np.subtract(_DOSAGES[:, None], shift, out=levels)
+    np.subtract(fill, shift, out=levels[MISSING])
+    return levels.T
 
 
 class PackedBlock(Block):
@@ -45,7 +46,7 @@ class PackedBlock(Block):
 
     def device_form(self, upload: Callable[[Array], Any]) -> Callable[[slice], Any]:
         """Calls go to a GPU packed, and are decoded there a tile at a time."""
-        data, levels = upload(self.packed.gathered()), upload(dosage_levels(self.fill).astype(FLOAT32))
+        data, levels = upload(self.packed.gathered()), upload(dosage_levels(self.fill).astype(FLOAT32, "C"))
         codes = upload(BYTE_CODES.astype(np.int64))
         return lambda lines: levels[lines].gather(1, codes[data[lines].long()].flatten(1)[:, : self.width])
 
@@ -84,7 +85,7 @@ class PackedBlock(Block):
         return np.zeros(self.length) if affine.mean is None else affine.mean
 
     def _centred_levels(self, affine: Affine) -> Array:
-        return dosage_levels(self.fill) - self._shift(affine)[:, None]
+        return dosage_levels(self.fill, self._shift(affine))
 
 
 class PackedMatrix(Matrix):

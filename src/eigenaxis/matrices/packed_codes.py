@@ -77,7 +77,7 @@ class Packed:
         """levels[variant, code] for each call. `out` has room for whole bytes: four columns for each."""
         if out is None:
             out = np.empty((len(self), 4 * self.data.shape[1]), levels.dtype)
-        _decode(self.data, self.rows, levels, out)
+        _decode(self.data, self.rows, np.ascontiguousarray(levels), out)
         return out[: len(self), : self.samples]
 
     def counts(self, among: Array | None = None) -> Array:

@@ -5,6 +5,8 @@ additions in one load. Eight tables are in use at a time, and their likely rows 
 Both kernels read the layout of a .bed file as it is, and rearrange only what fits in cache.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from eigenaxis.matrices.packed_bits import (
@@ -35,42 +37,45 @@ _EVEN_CODES, _LOW_NIBBLES = 0x3333_3333_3333_3333, 0x0F0F_0F0F_0F0F_0F0F
 
 def sum_over_samples(packed: Packed, thin: Array, fill: Array, shift: Array) -> Array:
     """(G − shift)·thin, where G has the dosages, and a variant's `fill` for its missing calls."""
-    data, rows = packed.data, packed.rows
-    words = -(-data.shape[1] // 8)
-    out = np.empty((len(rows), thin.shape[1]), thin.dtype)
-    # Counting the rarer allele keeps the sums small, so that centring them afterwards cancels few digits.
-    flipped = fill > 1
-    signs = np.where(flipped, -1, 1).astype(thin.dtype)
-    fill, shift = (np.where(flipped, 2 - vector, vector).astype(thin.dtype) for vector in (fill, shift))
-    rare_homozygote = np.where(flipped, 0, LOW_BITS)
-    vectors, sums = panel(32 * words + 1, thin.dtype), panel(len(rows) + 3, thin.dtype)
+    vectors = panel(32 * -(-packed.samples // 32) + 1, thin.dtype)
     tables, scratch = panel(8 * _DOSAGE_TABLE + 256, thin.dtype), np.zeros((_STRIP + 2) * _STRIP_STRIDE, np.int64)
-    for span in spans_of(thin.shape[1], LANES):
-        width = span.stop - span.start
-        vectors[: len(thin), :width] = thin[:, span]
-        vectors[-1, :width] = np.ones(len(thin)) @ thin[:, span]
-        _sum_over_samples(data, rows, rare_homozygote, fill, shift, signs, vectors, tables, scratch, sums)
-        if thin.shape[1] == LANES:
-            return sums[:-3]
-        out[:, span] = sums[:-3, :width]
-    return out
+    # Counting the rarer allele keeps the sums small, so that centring them afterwards cancels few digits.
+    kept = ~(fill > 1)
+    signs, rare_homozygote = (2 * kept - 1).astype(thin.dtype), LOW_BITS * kept
+    fill, shift = ((1 - signs + signs * vector).astype(thin.dtype) for vector in (fill, shift))
+
+    def product(part: Array) -> Array:
+        width, sums = part.shape[1], panel(len(packed) + 3, thin.dtype)
+        vectors[: len(thin), :width], vectors[-1, :width] = part, np.ones(len(thin)) @ part
+        _sum_over_samples(packed.data, packed.rows, rare_homozygote, fill, shift, signs, vectors, tables, scratch, sums)
+        return sums[:-3, :width]
+
+    return _in_rounds(product, thin)
 
 
 def sum_over_variants(packed: Packed, thin: Array, levels: Array) -> Array:
     """Gᵀ·thin in float64, where G has levels[variant, code] for each call."""
-    data, rows, samples = packed.data, packed.rows, packed.samples
-    out = np.empty((samples, thin.shape[1]))
-    padded = -(-len(rows) // 32) * 32
-    offsets, values = np.zeros(padded, np.int64), np.zeros((padded, 4), thin.dtype)
-    offsets[: len(rows)], values[: len(rows)] = rows * data.shape[1], levels
-    vectors, tables = panel(padded, thin.dtype), panel(8 * _CODE_TABLE + 32, thin.dtype)
-    streams = panel(4 * _PLANE // 64, FLOAT32)
-    for span in spans_of(thin.shape[1], LANES):
-        width, sums = span.stop - span.start, panel(4 * data.shape[1] + 32, thin.dtype)
-        vectors[: len(thin), :width] = thin[:, span]
-        _sum_over_variants(data, offsets, values, vectors, tables, streams, sums)
-        out[:, span] = sums[:samples, :width]
-    return out
+    data, padding = packed.data, -len(packed) % 32
+    offsets, values = (
+        np.pad(packed.rows * data.shape[1], (0, padding)),
+        np.zeros((len(packed) + padding, 4), thin.dtype),
+    )
+    values[: len(packed)] = levels
+    tables, streams = panel(8 * _CODE_TABLE + 32, thin.dtype), panel(4 * _PLANE // 64, FLOAT32)
+
+    def product(part: Array) -> Array:
+        width, sums = part.shape[1], panel(4 * data.shape[1] + 32, thin.dtype)
+        vectors = np.pad(part, [(0, 0), (0, LANES - width)]) if width < LANES else part
+        _sum_over_variants(data, offsets, values, np.require(vectors, requirements="CW"), tables, streams, sums)
+        return sums[: packed.samples, :width]
+
+    return _in_rounds(product, thin).astype(np.float64)
+
+
+def _in_rounds(product: Callable[[Array], Array], thin: Array) -> Array:
+    if thin.shape[1] <= LANES:
+        return product(thin)
+    return np.hstack([product(thin[:, span]) for span in spans_of(thin.shape[1], LANES)])
 
 
 @kernel
@@ -173,8 +178,8 @@ def _sum_over_samples(
 def _sum_over_variants(
     data: Array, offsets: Array, levels: Array, vectors: Array, tables: Array, streams: Array, sums: Array
 ) -> None:
-    """A table serves four variants, so their rows are interleaved into one byte a sample."""
-    width, pairs = data.shape[1], 8 * _CODE_TABLE
+    """A table serves four variants, so their rows are interleaved into one byte a sample. Padding has levels of 0."""
+    width, pairs, last = data.shape[1], 8 * _CODE_TABLE, len(vectors) - 1
     words = (width + 7) >> 3
     pieces = (words + _STREAM_WORDS - 1) // _STREAM_WORDS
     for piece in range(pieces):
@@ -199,8 +204,9 @@ def _sum_over_variants(
             for table in range(8):
                 for entry in range(32):
                     v = group + 4 * table + 2 * (entry >> 4)
-                    one = add_multiple(zeros(sums), levels[v, entry & 3], load(vectors, v))
-                    store(tables, pairs + entry, add_multiple(one, levels[v + 1, entry >> 2 & 3], load(vectors, v + 1)))
+                    one = add_multiple(zeros(sums), levels[v, entry & 3], load(vectors, min(v, last)))
+                    two = add_multiple(one, levels[v + 1, entry >> 2 & 3], load(vectors, min(v + 1, last)))
+                    store(tables, pairs + entry, two)
                 for high in range(16):
                     upper = load(tables, pairs + 16 + high)
                     for low in range(16):
