@@ -8,7 +8,7 @@ from scipy import sparse
 
 import eigenaxis as ea
 from eigenaxis.cells.counts.stores import Counts
-from eigenaxis.cells.prepared import PreparedMatrix
+from eigenaxis.cells.matrix import PreparedMatrix
 from tests.cells.oracle import annotated, assert_default_recipe, assert_pca_of, chosen, counts, logged, scaled
 
 X = counts()

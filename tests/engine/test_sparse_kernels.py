@@ -37,7 +37,9 @@ def test_a_tiny_matrix_is_summed_and_checked_as_a_large_one(layout):
     X = layout((np.array([100, 100, 7], np.int8), [1, 1, 0], [0, 2, 2, 3]), shape=(3, 3))
     expected = np.array([[0, 200, 0], [0, 0, 0], [7, 0, 0]])
     for given_as in (X, X.tocoo()):
-        assert np.array_equal(sparse_matrix(given_as).array, expected if X.format == "csr" else expected.T)
+        for held in (sparse_matrix(given_as).array, SparseMatrix(given_as).source.toarray()):
+            assert np.array_equal(held, expected if X.format == "csr" else expected.T)
+    assert X.nnz == 3
     X.indices[0] = 3
     for build in (sparse_matrix, SparseMatrix):
         with pytest.raises(InputError, match="point outside"):

@@ -99,8 +99,8 @@ def combine(parts: Sequence[Dataset]) -> Dataset:
         if not shared.any():
             raise InputError(f"{part.place} shares no gene with the inputs before it. Check the species and gene IDs.")
     slots = [np.append(slots_of(shared), np.int32(-1))[found] for found in places]
-    unshared = [part.genes[own < 0] for part, own in zip(parts, slots, strict=True)]
-    names = dict.fromkeys(name for genes in unshared for name in genes.labels)
+    unshared = Genes.union(part.genes[own < 0] for part, own in zip(parts, slots, strict=True))
+    names = dict.fromkeys(unshared.labels)
     cells, files = stack_cells(parts)
     return Dataset(
         ", ".join(part.place for part in parts[:3]) + ", ..." * (len(parts) > 3),
@@ -112,7 +112,7 @@ def combine(parts: Sequence[Dataset]) -> Dataset:
         {name: partial(_some, column, shared) for name, column in first.var.items()},
         tuple(path for part in parts for path in part.paths),
         tuple(dict.fromkeys(change for part in parts for change in part.changes)),
-        tuple(filter(len, unshared)),
+        (unshared,) if names else (),
         tuple(source for part in parts for source in part.sources),
     ).noting(Change.of("dropped", len(names), "genes", "not in every input", names))
 

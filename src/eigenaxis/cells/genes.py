@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,24 +47,31 @@ class Genes:
             return np.arange(len(self), dtype=np.int32)
         found, free = np.full(len(others), -1, np.int32), np.ones(len(self), bool)
         for own, theirs in zip(self._keys(), others._keys(), strict=True):
-            places = _unambiguous(own)
-            for key, position in _unambiguous(theirs).items():
-                place = places.get(key)
-                if place is None or found[position] >= 0 or not free[place]:
-                    continue
-                symbols = {self.symbols[place], others.symbols[position]} - {key}
-                if not key.isdigit() or len(symbols) < 2:
-                    found[position], free[place] = place, False
+            shared = list(own.keys() & theirs.keys())
+            places, positions = (np.fromiter(map(side.get, shared), np.intp) for side in (own, theirs))
+            matched = (found[positions] < 0) & free[places]
+            for pair in np.flatnonzero(matched & (self.symbols[places] != others.symbols[positions])):
+                symbols = self.symbols[places[pair]], others.symbols[positions[pair]]
+                matched[pair] = not shared[pair].isdigit() or shared[pair] in symbols
+            found[positions[matched]], free[places[matched]] = places[matched], False
+            if found.min(initial=0) >= 0 or not free.any():
+                break
         return found
 
-    def _keys(self) -> list[list[str]]:
+    def _keys(self) -> Iterator[dict[str, int]]:
+        """For each way of naming genes, the position of those names that only one gene has."""
         ids = self.ids.tolist()
-        return [ids, [_VERSIONED.sub(r"\1", name) for name in ids], self.labels.tolist(), self.symbols.tolist()]
+        unversioned = (_VERSIONED.sub(r"\1", name) if "." in name else name for name in ids)
+        for names in map(list, (ids, unversioned, self.labels, self.symbols)):
+            places = dict(zip(names, range(len(names)), strict=True))
+            if len(places) < len(names):
+                places = {name: places[name] for name, copies in Counter(names).items() if copies == 1}
+            yield places
 
-
-def _unambiguous(keys: list[str]) -> dict[str, int]:
-    copies = Counter(keys)
-    return {key: position for position, key in enumerate(keys) if copies[key] == 1}
+    @classmethod
+    def union(cls, parts: Iterable["Genes"]) -> "Genes":
+        rows = dict.fromkeys(row for part in parts for row in zip(part.labels, part.ids, part.symbols, strict=True))
+        return cls(*np.array(list(rows), object).reshape(-1, 3).T)
 
 
 def texts(items: Iterable[Any]) -> Array:

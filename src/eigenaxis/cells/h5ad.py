@@ -3,7 +3,7 @@
 import copy
 import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from eigenaxis.runtime.extras import require
 from eigenaxis.runtime.progress import track
 from eigenaxis.runtime.threads import ordered_map
 
-_PIECE, _CHUNK = 2**22, 2**16
+_PIECE = 2**22
 _ANNOTATIONS = ("obs", "var", "obsm", "varm", "obsp", "varp", "uns")
 
 
@@ -124,7 +124,7 @@ def _write_counts(file: Any, dataset: Dataset, kept: Array) -> None:
         return counts.read(span).to_scipy(counts.shape[1])[kept[span]]
 
     spans = counts.spans()
-    _write_sparse(file, "X", track(ordered_map(read, spans), "Writing h5ad", len(spans)))
+    _write_sparse(file, "X", track(ordered_map(read, spans), "Writing h5ad", len(spans)), counts.ends[-1])
 
 
 def _copy(group: Any, name: str, matrix: Any, kept: Array) -> None:
@@ -143,7 +143,7 @@ def _copy(group: Any, name: str, matrix: Any, kept: Array) -> None:
 
     parts = track(map(read, spans), "Writing h5ad", len(spans))
     if hasattr(read(slice(0, 1)), "indptr"):
-        _write_sparse(group, name, parts)
+        _write_sparse(group, name, parts, size)
         return
     stored, done = group.create_dataset(name, (int(kept.sum()), genes), matrix.dtype), 0
     stored.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
@@ -151,18 +151,9 @@ def _copy(group: Any, name: str, matrix: Any, kept: Array) -> None:
         stored[done : (done := done + len(part))] = part
 
 
-def _write_sparse(home: Any, name: str, parts: Iterable[Any]) -> None:
-    """Stack CSR parts, or put CSC parts side by side."""
-    group, lengths = home.create_group(name), []
+def _write_sparse(group: Any, name: str, parts: Iterator[Any], most: int) -> None:
+    """Stack CSR parts, or put CSC parts side by side. `most` bounds their entries."""
+    io = require("anndata", "cells").io
+    io.write_elem(group, name, next(parts), dataset_kwargs={"indptr_dtype": np.int32 if most < 2**31 else np.int64})
     for part in parts:
-        lengths.append(np.diff(part.indptr))
-        for key, values in (("indices", part.indices.astype(np.int32, copy=False)), ("data", part.data)):
-            if key not in group:
-                group.create_dataset(key, (0,), values.dtype, maxshape=(None,), chunks=(_CHUNK,))
-            stored = group[key]
-            stored.resize((len(stored) + len(values),))
-            stored[len(stored) - len(values) :] = values
-    starts = np.append(0, np.cumsum(np.concatenate(lengths), dtype=np.int64))
-    group["indptr"] = starts.astype(np.int32) if starts[-1] < 2**31 else starts
-    shape = (len(starts) - 1, part.shape[1]) if part.format == "csr" else (part.shape[0], len(starts) - 1)
-    group.attrs.update({"encoding-type": f"{part.format}_matrix", "encoding-version": "0.1.0", "shape": shape})
+        io.sparse_dataset(group[name]).append(part)

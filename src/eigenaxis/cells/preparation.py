@@ -11,9 +11,10 @@ from eigenaxis.cells.counts.sweep import Resources
 from eigenaxis.cells.dataset import FILE_COLUMN, Dataset, missing
 from eigenaxis.cells.gene_list import named_genes
 from eigenaxis.cells.genes import texts
-from eigenaxis.cells.prepared import Scaling, Steps, prepare
+from eigenaxis.cells.matrix import prepare
 from eigenaxis.cells.selection import Selection
 from eigenaxis.cells.settings import Recipe
+from eigenaxis.cells.steps import Scaling, Steps
 from eigenaxis.cells.survey import Measure, Survey, detections, plain, shares, survey
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.matrix import Matrix

@@ -10,8 +10,9 @@ from eigenaxis.cells.counts.slab import slots_of, starts_of
 from eigenaxis.cells.counts.sweep import Resources
 from eigenaxis.cells.dataset import Dataset
 from eigenaxis.cells.genes import Genes
+from eigenaxis.cells.matrix import PreparedMatrix
 from eigenaxis.cells.preparation import Prepared, common_total, empty_cells, steps_for
-from eigenaxis.cells.prepared import PreparedMatrix, Scaling
+from eigenaxis.cells.steps import Scaling
 from eigenaxis.cells.survey import Survey, survey
 from eigenaxis.errors import InputError
 from eigenaxis.model.changes import Change
@@ -56,7 +57,7 @@ class Reference:
         return cls(dataset.genes, chosen, dataset.left_out, prepared.target_sum, base, prepared.scaling)
 
     def prepare(self, dataset: Dataset, min_overlap: float, resources: Resources) -> Query:
-        dataset, places = self._matched(dataset)
+        dataset, places = self._matched(self._named(dataset))
         width = int(self.chosen.sum())
         slots = slots_of(np.append(self.chosen, False))[places]
         present = np.isin(np.arange(width), slots)
@@ -80,6 +81,24 @@ class Reference:
             "filled", (~present).sum(), "genes", "absent, so set to the reference's mean", labels[~present]
         )
         return Query(dataset.noting(empty_cells(dataset, found), absent), found, matrix, present)
+
+    def _named(self, dataset: Dataset) -> Dataset:
+        """Columns that have only numbers for names are the fitted input's genes, in order."""
+        if dataset.genes.ids[0] != "0":
+            return dataset
+        genes, numbers = self.genes, np.arange(len(dataset.genes)).astype(str)
+        if not (np.array_equal(dataset.genes.ids, numbers) and np.array_equal(dataset.genes.symbols, numbers)):
+            return dataset
+        given = {name for own in (genes, *self.left_out) for name in own.ids}
+        # Numbers with gaps were kept from a larger AnnData, and so do name genes.
+        if given == set(numbers) or (given < set(numbers) and given != set(numbers[: len(given)])):
+            return dataset
+        if len(numbers) != len(genes):
+            raise InputError(
+                f"{dataset.place} has {len(numbers):,} unnamed genes, but the fit totalled {len(genes):,}. "
+                "Give counts of all those genes in order, or an AnnData with gene names."
+            )
+        return replace(dataset, genes=genes)
 
     def _matched(self, dataset: Dataset) -> tuple[Dataset, Array]:
         """The data without the genes that the fit left out, and the position of each other gene here, or −1."""

@@ -132,29 +132,12 @@ class CellsFit(Fit):
         check_number("min_overlap", min_overlap, 0, 1)
         resources = Resources(parse_size(memory), scheduler, device)
         request = Request(chosen_layer(layer, use_raw), genome, values, resources, self.settings["layer"])
-        datasets = open_inputs(inputs, request)
-        return project(self, [self._named(dataset) for dataset in datasets], min_overlap or 0, resources)
+        return project(self, open_inputs(inputs, request), min_overlap or 0, resources)
 
     def matrix_of(self, data: Any) -> Matrix:
         """New cells as they are analysed. Their distances from the components need every fitted gene."""
-        dataset = self._named(combine(open_inputs([data], Request(usual_layer=self.settings["layer"]))))
+        dataset = combine(open_inputs([data], Request(usual_layer=self.settings["layer"])))
         return self.reference.prepare(dataset, 1, Resources()).matrix
-
-    def _named(self, dataset: Dataset) -> Dataset:
-        """Columns that have only numbers for names are the fitted input's genes, in order."""
-        genes, numbers = self.reference.genes, np.arange(len(dataset.genes)).astype(str)
-        if not (np.array_equal(dataset.genes.ids, numbers) and np.array_equal(dataset.genes.symbols, numbers)):
-            return dataset
-        given = {name for own in (genes, *self.reference.left_out) for name in own.ids}
-        # Numbers with gaps were kept from a larger AnnData, and so do name genes.
-        if given == set(numbers) or (given < set(numbers) and given != set(numbers[: len(given)])):
-            return dataset
-        if len(numbers) != len(genes):
-            raise InputError(
-                f"{dataset.place} has {len(numbers):,} unnamed genes, but the fit totalled {len(genes):,}. "
-                "Give counts of all those genes in order, or an AnnData with gene names."
-            )
-        return replace(dataset, genes=genes)
 
     def transform(self, Y: Any, whiten: bool = False, *, memory: Size = None, **options: Any) -> Array:
         """The scores of `project(Y)`. With `whiten`, each component is divided by its fitted standard deviation."""

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from eigenaxis.cells.result import CellsFit
 
 TITLES = {"umap": "UMAP", "tsne": "t-SNE", "diffmap": "Diffusion map"}
-MOST_COMPONENTS, MOST_COLORS, MOST_GROUPS = 100, 8, 40
+MOST_COMPONENTS, MOST_LISTED, MOST_COLORS, MOST_GROUPS = 100, 20, 8, 40
 STRONG_CORRELATION = 0.7
 
 
@@ -128,19 +128,19 @@ def _selection(fit: "CellsFit") -> Picture:
 def _library_size(fit: "CellsFit") -> Picture:
     correlation, ax = fit.library_size_correlation[:MOST_COMPONENTS], new_axes()
     colors = [ORANGE if abs(value) > STRONG_CORRELATION else BLUE for value in correlation]
-    ax.bar(np.arange(1, len(correlation) + 1), correlation, color=colors)
+    ax.vlines(np.arange(1, len(correlation) + 1), 0, correlation, colors, linewidth=min(12, 200 / len(colors)))
     ax.axhline(0, color=GREY, linewidth=0.8)
-    ax.set(xlabel="Component", ylabel="Correlation with log library size", ylim=(-1, 1))
+    ax.set(xlabel="Component", ylabel="Correlation with log library size", xlim=(0.3, len(colors) + 0.7), ylim=(-1, 1))
     ax.locator_params(axis="x", integer=True)
     return Picture(ax, "A strong correlation can mean sequencing depth, or cell types that differ in size.")
 
 
 def _top_genes(fit: "CellsFit") -> Table:
     rows = [
-        [name, f"{correlation:+.2f}", *map(", ".join, fit.top_genes(number, 6))]
+        [name, f"{correlation:+z.2f}", *map(", ".join, fit.top_genes(number, 6))]
         for number, (name, correlation) in enumerate(
-            zip(fit.component_names[:MOST_COMPONENTS], fit.library_size_correlation, strict=False), 1
+            zip(fit.component_names[:MOST_LISTED], fit.library_size_correlation, strict=False), 1
         )
     ]
     header = ["Component", "r with library size", "Most positive", "Most negative"]
-    return Table(header, rows, "The genes with the largest loadings.")
+    return Table(header, rows, "The genes with the largest loadings on the leading components. loadings.csv has all.")

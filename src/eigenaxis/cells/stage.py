@@ -60,7 +60,7 @@ def judge(counts: Counts, values: str, log_base: float | None = None) -> Stage |
 
 
 def _base_shown(cells: Slab) -> float | None:
-    """The base in which undoing the logarithm gives equal totals, or counts. Bioconductor's is 2, and is not recorded."""
+    """The base in which undoing the logarithm gives equal totals, or counts. Bioconductor's 2 is not recorded."""
     for base in (math.e, 2.0, 10.0):
         with np.errstate(all="ignore"):
             undone = np.expm1(cells.values * np.float64(math.log(base)))

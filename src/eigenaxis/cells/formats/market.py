@@ -4,6 +4,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from eigenaxis.cells.counts.regrouped import Part, Regrouped
 from eigenaxis.cells.counts.slab import Slab
 from eigenaxis.cells.dataset import Dataset
@@ -12,8 +14,9 @@ from eigenaxis.cells.formats.tenx import features_dataset, pick_genome
 from eigenaxis.cells.genes import texts
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.disk.market import BLOCK_BYTES, Market
+from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.streams import open_bytes
-from eigenaxis.runtime.text import read_rows
+from eigenaxis.runtime.text import read_lines, read_rows
 
 
 def matrix_in(folder: Path, genome: str | None) -> Path:
@@ -40,8 +43,9 @@ def read_market(path: Path, request: Request) -> Dataset:
         market = Market(path, file)
         rows, columns = market.shape
         checked_shape(str(path), max(rows, columns), min(rows, columns))
-        barcodes, features = (read_rows(p, 2**20 + 256 * max(rows, columns)) for p in (barcodes_path, features_path))
-        shape = (len(barcodes), len(features))
+        largest = 2**20 + 256 * max(rows, columns)
+        cells, features = _barcodes(barcodes_path, largest), read_rows(features_path, largest)
+        shape = (len(cells), len(features))
         if shape not in ((columns, rows), (rows, columns)):
             raise InputError(
                 f"{path} has {rows:,} genes and {columns:,} cells, but {features_path.name} lists {shape[1]:,} and "
@@ -53,10 +57,17 @@ def read_market(path: Path, request: Request) -> Dataset:
     ids, names, kinds = (
         texts(row[place] if place < len(row) and row[place] else row[0] for row in features) for place in range(3)
     )
-    cells = texts(row[0] for row in barcodes)
     typed = all(len(row) > 2 and row[2] for row in features)
     paths = (path, barcodes_path, features_path)
     return features_dataset(paths, counts, cells, ids, names, kinds if typed else None, request)
+
+
+def _barcodes(path: Path, largest: int) -> Array:
+    """The first column. Unfiltered lists have millions of plain lines, which are not worth splitting."""
+    lines = list(filter(None, map(str.strip, read_lines(path, largest))))
+    joined = "".join(lines)
+    plain = not any(mark in joined for mark in '\t;,"')
+    return np.array(lines if plain else [row[0] for row in read_rows(path, largest)], object)
 
 
 def _beside(matrix: Path, *kinds: str) -> Path:
