@@ -62,8 +62,6 @@ def categories(fit: "Fit", groups: Any) -> interpretation.Categories:
 
 def _factorised(groups: Any) -> tuple[Array, Array]:
     """The sorted categories, with the missing one last, and each row's place among them."""
-    import polars as pl
-
     values = groups.to_numpy(object, na_value=None) if hasattr(groups, "isna") else groups
     values = np.asarray(values, object if isinstance(values, list | tuple) else None)
     if values.ndim != 1:
@@ -71,9 +69,6 @@ def _factorised(groups: Any) -> tuple[Array, Array]:
     if values.dtype.kind in "iubf":
         labels, codes = np.unique(values, return_inverse=True)
         return np.array([label if label == label else MISSING_CATEGORY for label in labels.tolist()], object), codes
-    if values.dtype.kind == "U":
-        series = pl.Series(values)
-        return series.unique().sort().to_numpy(), series.rank("dense").to_numpy().astype(np.intp) - 1
     items = [None if item != item else item for item in values.tolist()]
     found = dict.fromkeys(items)
     ordered = sorted((item for item in found if item is not None), key=lambda item: (type(item).__name__, item))

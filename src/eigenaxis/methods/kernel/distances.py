@@ -17,6 +17,8 @@ LEAST_EXPONENT = -60.0
 EXPANSION_LIMIT = 1e4
 # A job of fewer terms than this is done before Numba's loops would have loaded.
 LEAST_COMPILED = 2**26
+# For such a job, sparse rows of up to this many values in all are made dense.
+MOST_UNPACKED = 2**19
 
 
 class _Stationary(Tiles):
@@ -29,7 +31,8 @@ class _Stationary(Tiles):
 
     def _differences(self, left: Points, right: Points, out: Any) -> None:
         squared, width = self.power == 2, left.rows.shape[1]
-        if self.pairs * width < LEAST_COMPILED and self.place is HOST:
+        fits_dense = left.rest is None or (len(left) + len(right)) * width < MOST_UNPACKED
+        if self.pairs * width < LEAST_COMPILED and fits_dense and self.place is HOST:
             from scipy.spatial.distance import cdist
 
             sides = [

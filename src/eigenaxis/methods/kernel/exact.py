@@ -16,7 +16,7 @@ from eigenaxis.methods.kernel.model import KernelModel
 from eigenaxis.runtime.arrays import EPS, FLOAT32, FLOAT64, Array, column_norms
 from eigenaxis.runtime.memory import available_memory, format_size
 from eigenaxis.runtime.threads import thread_count
-from eigenaxis.solvers.costs import top_seconds
+from eigenaxis.solvers.costs import plan_krylov, top_seconds
 from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, value_errors
 from eigenaxis.solvers.krylov import Operator, basis_size, block_size, krylov
 from eigenaxis.solvers.lapack import eigh_seconds, whole_spectrum
@@ -24,8 +24,8 @@ from eigenaxis.solvers.methods import Seed
 
 # Beyond this a pass takes a minute, and the low-rank option is the tool.
 MOST_POINTS = 250_000
-# Up to this many points, the matrix stays in cache.
-MOST_CACHED = 3000
+# Eigenvalues further down than this are seldom large enough for float32 to give them to float64's tolerance.
+MOST_MIXED = 32
 # Needs below this are met without asking how much memory there is.
 SMALL = 2**25
 
@@ -67,17 +67,10 @@ def _whole_bytes(size: int) -> int:
 
 
 def _wants_whole(size: int, count: int, tolerance: Tolerance, place: Place, memory: int | None) -> bool:
-    if _block(size, count):
-        return size < 350
-    if 2 * basis_size(count, block_size(count)) > size:
+    if size < 256 or 5 * count > size:
         return True
     quicker = top_seconds(size, count, tolerance) >= eigh_seconds(size, count)
-    return quicker and _whole_bytes(size) <= place.budget(memory)
-
-
-def _block(size: int, count: int) -> int | None:
-    """Products with a matrix that stays in cache cost less than keeping a wide block orthogonal."""
-    return None if size >= MOST_CACHED or count > 16 else 4 if count <= 4 else 8
+    return quicker and (_whole_bytes(size) <= SMALL or _whole_bytes(size) <= place.budget(memory))
 
 
 def _room(rows: Any, count: int, whole: bool, place: Place, memory: int | None) -> int:
@@ -138,6 +131,8 @@ class _Search:
         return self._checked(replace(pairs, lowest=min(pairs.lowest, rough.lowest if rough else 0.0)))
 
     def _in_float32(self) -> Eigenpairs | None:
+        if self.count > MOST_MIXED and self.tolerance.variance < 1e-6:
+            return None
         try:
             if (single := self.matrix.in_float32()) is None:
                 return None
@@ -154,13 +149,14 @@ class _Search:
         self.attempts.append(f"krylov in {matrix.precision.name}")
         # The matrix's rounding is a bound for the worst case. Iteration can go on well below it.
         floor = matrix.rounding / (64 if matrix.precision == FLOAT64 else 512)
+        plan = plan_krylov(matrix.size, self.count, self.tolerance, matrix.product_seconds, matrix.place)
         operator = Operator(
             apply,
             matrix.size,
             rounding=floor,
-            seconds=matrix.size**2 * 1e-9,
+            seconds=plan.product_seconds,
             start=start,
-            block=_block(matrix.size, self.count),
+            block=plan.block,
             place=matrix.place,
         )
         return _certain(krylov(operator, self.count, self.tolerance, np.random.default_rng(self.seed)), matrix.rounding)
@@ -180,6 +176,5 @@ class _Search:
     def _accurate(self, found: _Found) -> bool:
         values, residuals = found.pairs.values, found.pairs.residuals
         errors = value_errors(values, residuals, found.pairs.following)
-        return bool(
-            ((errors <= self.tolerance.variance * values) & (residuals <= self.tolerance.residual * values)).all()
-        )
+        close = (errors <= self.tolerance.variance * values) & (residuals <= self.tolerance.residual * values)
+        return bool(close.all())

@@ -86,6 +86,11 @@ class KernelMatrix(ABC):
             self.kernel.refuse_nonfinite(place.get(product.sum(0)))
         return product
 
+    def product_seconds(self, vectors: int) -> float:
+        """The rough cost of a pass after the first."""
+        remade = 0.0 if self.viewed else max(1 - self.room / self.strip_bytes[-1], 0.0)
+        return self.size**2 * ((16 + vectors) * 5e-11 + remade * self.pair_seconds / 2) / self.place.speed
+
     def _tasks(self) -> list[list[int]]:
         """The strips, dealt back and forth from the longest, so that the tasks are about equal."""
         strips = len(self.spans)
