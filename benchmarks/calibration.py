@@ -1,8 +1,10 @@
 """Error rates by simulation: python -m benchmarks.calibration counts|limits|bootstrap [RUNS]"""
 
 import sys
+from typing import NamedTuple
 
 import numpy as np
+from scipy.signal import lfilter
 
 import eigenaxis as ea
 
@@ -67,33 +69,69 @@ def counts(runs):
         )
 
 
+def persistent(rows, memory):
+    """Rows of the same distribution, with that correlation from each to the next."""
+    gain = np.sqrt(1 - memory**2)
+    return lfilter([gain], [1, -memory], rows, axis=0, zi=(1 - gain) * rows[:1])[0]
+
+
+class Rows(NamedTuple):
+    n: int
+    p: int
+    scale: bool = False
+    noisiest: float = 1
+    gaps: float = 0
+    memory: float = 0
+    serial: bool = False
+
+
 def limits(runs):
     """The share of ordinary rows past each limit, at alpha 0.05."""
     print("| Data | T², fitted | Q, fitted | T², new | Q, new |")
-    for n, p, scale, noisiest in [(30, 6, True, 1), (100, 20, False, 3), (2000, 20, True, 1), (50, 500, False, 1)]:
+    cases = {
+        "30 x 6, scaled": Rows(30, 6, scale=True),
+        "100 x 20, unequal noise": Rows(100, 20, noisiest=3),
+        "2,000 x 20, scaled": Rows(2000, 20, scale=True),
+        "50 x 500": Rows(50, 500),
+        "300 x 20, 30% gaps; whole new rows": Rows(300, 20, gaps=0.3),
+        "600 x 20, correlation 0.9 from row to row": Rows(600, 20, memory=0.9),
+        "the same with `serial=True`": Rows(600, 20, memory=0.9, serial=True),
+    }
+    for name, case in cases.items():
         rng, rates = np.random.default_rng(0), []
         for _ in range(runs):
-            data = spiked(rng, n + 200, p, (10 * p, 5 * p), noisiest)
-            fit = ea.pca(data[:n], 2, scale=scale)
-            found = fit.diagnose(), fit.diagnose(data[n:])
+            data = spiked(rng, case.n + 200, case.p, (10 * case.p, 5 * case.p), case.noisiest)
+            rows = persistent(data[: case.n], case.memory)
+            if case.gaps:
+                rows[rng.random(rows.shape) < case.gaps] = np.nan
+            fit = ea.pca(rows, 2, scale=case.scale, missing="impute")
+            found = (fit.diagnose(new, serial=case.serial) for new in (None, data[case.n :]))
             rates.append([rate.mean() for rows in found for rate in (rows.t2 > rows.t2_limit, rows.q > rows.q_limit)])
-        name = f"{n:,} x {p}" + ", scaled" * scale + ", unequal noise" * (noisiest > 1)
         print(f"| {name} | " + " | ".join(f"{rate:.1%}" for rate in np.mean(rates, axis=0)) + " |", flush=True)
 
 
 def bootstrap(runs):
     """How often 95% intervals hold the true variances and loadings of two spikes."""
     print("| Data | Variances | Loadings |")
-    for n, p in [(50, 5), (300, 10), (60, 200)]:
+    for n, p, memory, serial in [
+        (50, 5, 0, False),
+        (300, 10, 0, False),
+        (60, 200, 0, False),
+        (600, 10, 0.9, False),
+        (600, 10, 0.9, True),
+    ]:
         rng, held = np.random.default_rng(0), []
         strengths = np.array([4.0, 1.0]) * p
         for _ in range(runs):
             axes = np.linalg.qr(rng.standard_normal((p, 2)))[0]
-            fit = ea.pca(rng.standard_normal((n, p)) + rng.standard_normal((n, 2)) * np.sqrt(strengths) @ axes.T, 2)
-            found, axes = fit.bootstrap(), axes * np.sign((axes * fit.loadings).sum(axis=0))
+            rows = rng.standard_normal((n, p)) + rng.standard_normal((n, 2)) * np.sqrt(strengths) @ axes.T
+            fit = ea.pca(persistent(rows, memory), 2)
+            found, axes = fit.bootstrap(serial=serial), axes * np.sign((axes * fit.loadings).sum(axis=0))
             pairs = (found.variance, strengths + 1), (found.loadings, axes)
             held.append([((low <= truth) & (truth <= high)).mean() for (low, high), truth in pairs])
-        print(f"| {n} x {p} | " + " | ".join(f"{rate:.0%}" for rate in np.mean(held, axis=0)) + " |", flush=True)
+        name = f"{n} x {p}" + f", correlation {memory} from row to row" * bool(memory)
+        name = "the same with `serial=True`" if serial else name
+        print(f"| {name} | " + " | ".join(f"{rate:.0%}" for rate in np.mean(held, axis=0)) + " |", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from scipy.sparse import random_array
 from scipy.sparse.linalg import eigsh
 from sklearn.datasets import make_circles
 from sklearn.decomposition import PCA, KernelPCA
@@ -45,6 +46,33 @@ def exact(name, n, p, dtype, k, kernel="rbf", target=None):
         return Case(ours, peers, error, 1e-4 if dtype == "float32" else 1e-9)
 
     return Workload(name, f"kernel PCA of {n:,} x {p} {dtype}, {kernel}, k {k}", prepare, target)
+
+
+def stored(name, description, make, k, kernel):
+    """`make` gives the input. Errors are against scikit-learn's LAPACK route in float64."""
+
+    def prepare(_):
+        X = make()
+        expected = eigenvalues(KernelPCA, X.astype(np.float64), k, kernel=kernel, eigen_solver="dense")[:50]
+        peer = partial(eigenvalues, KernelPCA, X, k, kernel=kernel, eigen_solver="arpack" if k else "dense")
+        ours = partial(eigenvalues, ea.KernelPCA, X, k, kernel=kernel)
+        error = data.variance_error(expected)
+        return Case(ours, {"scikit-learn": peer}, lambda found: error(found[:50]), 1e-4 if X.dtype == "f4" else 1e-9)
+
+    return Workload(name, description, prepare)
+
+
+def fitted(name, method, n, p, rows):
+    def prepare(_):
+        X = points(n, p, np.float64)
+        X -= X.mean(axis=0)  # Only then are the two sides' pre-images the same.
+        ours, peer = (kind(10, kernel="rbf", fit_inverse_transform=True).fit(X) for kind in (ea.KernelPCA, KernelPCA))
+        given = (X if method == "transform" else peer.transform(X))[:rows]
+        ours, peer = (partial(getattr(side, method), given) for side in (ours, peer))
+        expected = peer()
+        return Case(ours, {"scikit-learn": peer}, lambda found: np.abs(found - expected).max(), 1e-4)
+
+    return Workload(name, f"{method} of {rows:,} rows, for an RBF fit of {n:,} x {p}, k 10", prepare)
 
 
 def budgeted(_):
@@ -90,6 +118,24 @@ WORKLOADS = [
     exact("wide", 300, 20_000, "float64", 5),
     exact("images", 6000, 784, "float64", 30),
     exact("poly", 8000, 20, "float64", 10, "poly"),
+    stored(
+        "sparse",
+        "RBF on 3,000 x 5,000, 1% filled, k 10",
+        partial(random_array, (3000, 5000), density=0.01, format="csr", rng=0),
+        10,
+        "rbf",
+    ),
+    stored(
+        "precomputed",
+        "a matrix of order 3,000, k 10",
+        lambda: pairwise_kernels(points(3000, 20, "f8"), metric="rbf"),
+        10,
+        "precomputed",
+    ),
+    stored("all", "every RBF component of 1,500 x 20", partial(points, 1500, 20, "f8"), None, "rbf"),
+    fitted("one-row", "transform", 3000, 100, 1),
+    fitted("transform", "transform", 3000, 100, 3000),
+    fitted("pre-images", "inverse_transform", 3000, 100, 3000),
     Workload(
         "budget", "exact kernel PCA of 60,000 x 32 float64, RBF, k 10, in 2 GB; the error is our own estimate", budgeted
     ),

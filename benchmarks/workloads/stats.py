@@ -1,4 +1,4 @@
-"""Imputation and rotation beside statsmodels, and the cost of significance beside that of a plain fit."""
+"""Imputation, rotation and the bootstrap beside their peers, and significance beside a plain fit."""
 
 import os
 import warnings
@@ -61,6 +61,29 @@ def rotation(_):
     )
 
 
+def resampling(n, p):
+    """The error is how far the widths of the variances' intervals are from those of the percentiles of refits."""
+
+    def prepare(_):
+        from sklearn.decomposition import PCA
+
+        X = spiked(np.random.default_rng(0), n, p, (900, 300, 100))
+
+        def peer():
+            draws = np.random.default_rng(0).integers(n, size=(100, n))
+            return np.quantile([PCA(3).fit(X[rows]).explained_variance_ for rows in draws], [0.025, 0.975], axis=0)
+
+        widths = np.diff(peer(), axis=0)
+        return Case(
+            lambda: ea.pca(X, 3).bootstrap(100).variance,
+            {"scikit-learn refits": peer},
+            lambda ends: float(np.abs(np.diff(ends, axis=0) / widths - 1).max()),
+            0.5,
+        )
+
+    return Workload(f"bootstrap{p}", f"100 resamples of {n:,} x {p:,}, k 3", prepare)
+
+
 def significance(n, p, k):
     def prepare(_):
         X = data.dense(n, p, "float32", "C")
@@ -73,6 +96,8 @@ WORKLOADS = [
     Workload("metabolites", "154 x 52 with 419 gaps", metabolites, 1),
     Workload("gaps", "20,000 x 100 with 10% gaps", gaps),
     Workload("varimax", "1,000 x 10 loadings", rotation),
+    resampling(20_000, 50),
+    resampling(200, 5000),
     significance(2000, 50, 10),
     significance(100_000, 300, 20),
     significance(500, 100_000, 20),
