@@ -191,3 +191,29 @@ def test_an_undeclared_mark_for_gaps_is_refused(mark):
     with pytest.raises(ea.InputError, match=r"lat=20.0, lon=90.0 and time 1980-06-01"):
         eof(sst)
     assert eof(sst, fill_value=mark).changes[-1].count == 1
+
+
+@pytest.mark.parametrize("mark", [-1000, -888.8, 0, -32766, 9999999, 1e10])
+@pytest.mark.parametrize("where", [(7, 0, 3), (7, 0), (slice(0, 40, 12), 5)])
+def test_any_value_far_from_the_whole_field_is_a_mark(mark, where):
+    marked, gappy = field(dtype=np.float32), field(dtype=np.float32)
+    marked[where], gappy[where] = mark, np.nan
+    for analyse in (eof, eof(gappy, 1).project):
+        with pytest.raises(ea.InputError, match="far from that cell's usual values"):
+            analyse(marked)
+    np.testing.assert_allclose(eof(marked, 1, fill_value=mark).variance, eof(gappy, 1).variance)
+
+
+def test_the_long_tail_of_rain_is_no_mark():
+    rng, rain = np.random.default_rng(0), field()
+    for power in (1, 3):
+        values = np.round(rng.lognormal(0, power, rain.shape) * (rng.random(rain.shape) < 0.1), 1)
+        assert_eofs(eof(rain.copy(data=values), 3), monthly_anomalies(rain.copy(data=values)))
+    rain[7, 0, 3] = 1e5
+    assert_eofs(eof(rain, 3, fill_value=np.nan), monthly_anomalies(rain))
+
+
+def test_steps_with_values_only_in_masked_cells_are_dropped():
+    array = field()
+    array[-3:] = np.where(np.isnan(array[-3:]), 280, np.nan)
+    assert_eofs(eof(array), monthly_anomalies(array[:-3]))

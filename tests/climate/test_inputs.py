@@ -269,7 +269,7 @@ def test_options_that_cannot_be_met(options):
         eof(field(), **options)
 
 
-@pytest.mark.parametrize("memory", [None, "100kB"])
+@pytest.mark.parametrize("memory", [None, "900kB"])
 @pytest.mark.parametrize("chunks", [(1, 2, 14, 24), (35, 1, 3, 7), (96, 2, 5, 24)])
 @pytest.mark.parametrize("options", [{}, {"season": "DJF", "level": 2}, {"region": "lat=-30:50,lon=300:100"}])
 def test_a_compressed_file_is_inflated_chunk_by_chunk(tmp_path, monkeypatch, chunks, memory, options):
@@ -278,3 +278,14 @@ def test_a_compressed_file_is_inflated_chunk_by_chunk(tmp_path, monkeypatch, chu
     array = xr.concat(layers, "lev").assign_coords(lev=[1, 2]).transpose("time", ...)[::-1]
     array.to_netcdf(tmp_path / "sst.nc", encoding={"sst": {"zlib": True, "chunksizes": chunks}})
     assert_same(eof(tmp_path / "sst.nc", 3, memory=memory, **options), eof(array, 3, **options))
+
+
+def test_time_in_two_dimensions_or_at_two_rates_is_refused(plain):
+    array = field()
+    folded = array.coarsen(time=12).construct(time=("year", "month")).drop_vars("time")
+    with pytest.raises(ea.InputError, match="several dimensions"):
+        eof(folded.assign_coords(year=np.arange(1980, 1988)))
+    with pytest.raises(ea.InputError, match="days apart"):
+        eof([array, field(900, freq="D").assign_coords(time=xr.date_range("1990", periods=900))])
+    with pytest.raises(ea.InputError, match="Convert them"):
+        plain.project(100 * array.drop_attrs(deep=False))

@@ -239,3 +239,15 @@ def test_a_damaged_precision_is_refused(protein, files, tmp_path):
     path.write_bytes(content)
     with pytest.raises(ea.InputError, match="damaged at frame 5"):
         ea.dynamics.pca(files[0], path)
+
+
+def test_a_frame_of_zeros_is_refused(protein):
+    frames = protein.frames.copy()
+    frames[20:] = 0
+    with pytest.raises(ea.InputError, match="--stop 20"):
+        ea.dynamics.pca(frames)
+
+
+def test_new_frames_can_be_diagnosed(files):
+    fit = ea.dynamics.pca(*files, 3)
+    assert_allclose(fit.diagnose(files[1]).q, fit.diagnose().q, rtol=1e-3)

@@ -18,6 +18,7 @@ from eigenaxis.matrices.view import View
 from eigenaxis.methods.counts import NOISE_METHODS
 from eigenaxis.model.decomposition import Spectrum
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.threads import brief_blas_work
 from eigenaxis.significance.evidence import Evidence
 from eigenaxis.significance.persistence import Artefact, Persistence, measure_persistence
 from eigenaxis.significance.persistent_verdict import assess_persistent, judge_persistent
@@ -68,8 +69,8 @@ class SeriesFit(Fit):
         """As for any fit, but against noise that persists as these rows do."""
         asked = self.settings.get("n_components")
         method = method or (asked if asked in NOISE_METHODS else "auto")
-        with np.errstate(all="ignore"):
-            persistence = self.persistence or self._measure_persistence()
+        persistence = self.persistence or self._measure_persistence()
+        with np.errstate(all="ignore"), brief_blas_work(0):
             found = assess_persistent(self._evidence(), persistence, self.total_variance, method, alpha)
         # The rule that chose the components saw further than the fit does.
         return replace(found, at_least=False) if (method, alpha) == (asked, ALPHA) else found
@@ -81,6 +82,7 @@ class SeriesFit(Fit):
 
         return Evidence.of_model(self.model, data, rows=partial(row_noise, self))
 
+    @np.errstate(all="ignore")
     def _measure_persistence(self) -> Persistence:
         model, purpose = self.model, "The test of significance"
         matrix = self.matrix or fitted_matrix(self, purpose)
@@ -99,7 +101,7 @@ class SeriesFit(Fit):
 
     def _measure_rows(self) -> None:
         if self.persistence is None or self.row_times is None:
-            with suppress(InputError), np.errstate(all="ignore"):
+            with suppress(InputError):
                 self._measure_persistence()
         super()._measure_rows()
 
@@ -137,6 +139,17 @@ def series_pca(matrix: Any, n_components: Any, series: Series, **options: Any) -
         persistence=persistence,
         series=series,
     )
+
+
+def mode_positions(modes: Any, count: int) -> Array:
+    """Positions from 0 for one mode's number, or a list of them, counted from 1. None means all."""
+    numbers = np.arange(1, count + 1) if modes is None else np.unique(modes)
+    if numbers.dtype.kind not in "iu" or not ((numbers >= 1) & (numbers <= count)).all():
+        raise InputError(
+            f"The modes asked for are {modes!r:.60}, but the fit has modes 1 to {count}. "
+            "Give numbers among those, or fit more with -k."
+        )
+    return numbers - 1
 
 
 def _first_columns(axes: Array, count: int) -> Array:

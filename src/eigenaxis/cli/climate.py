@@ -6,11 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from eigenaxis.cli import options
+from eigenaxis.cli.options import valued
 from eigenaxis.cli.running import run
-
-
-def _text(metavar: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
 
 
 def command(
@@ -18,24 +15,26 @@ def command(
     k: options.Count = None,
     output: options.Output = options.DEFAULT_OUTPUT,
     variable: Annotated[
-        list[str] | None, _text("NAME", "The variable to analyse. Repeat it to combine fields.")
+        list[str] | None, valued("NAME", "The variable to analyse. Repeat it to combine fields.")
     ] = None,
-    time: Annotated[str | None, _text("NAME", "The time axis, where the metadata does not tell.")] = None,
-    level: Annotated[str | None, _text("VALUES", "Levels to keep: 500hPa, 850,500 or plev=500,member=1.")] = None,
-    region: Annotated[str | None, _text("BOX", "Such as lat=20:80,lon=-80:40. Longitudes run west to east.")] = None,
-    period: Annotated[str | None, _text("FROM:TO", "Years, months or days, such as 1950:2010.")] = None,
-    season: Annotated[str | None, _text("MONTHS", "Such as DJF, Nov-Mar or Jan.")] = None,
+    time: Annotated[str | None, valued("NAME", "The time axis, where the metadata does not tell.")] = None,
+    level: Annotated[str | None, valued("VALUES", "Levels to keep: 500hPa, 850,500 or plev=500,member=1.")] = None,
+    region: Annotated[str | None, valued("BOX", "Such as lat=20:80,lon=-80:40. Longitudes run west to east.")] = None,
+    period: Annotated[str | None, valued("FROM:TO", "Years, months or days, such as 1950:2010.")] = None,
+    season: Annotated[str | None, valued("MONTHS", "Such as DJF, Nov-Mar or Jan.")] = None,
     season_mean: Annotated[bool, typer.Option(help="Average each whole season, or keep its single steps.")] = True,
     keep_seasonal: Annotated[bool, typer.Option("--keep-seasonal", help="Leave the seasonal cycle in.")] = False,
     detrend: Annotated[bool, typer.Option("--detrend", help="Remove each cell's linear trend.")] = False,
-    base: Annotated[str | None, _text("FROM:TO", "The period for the climatology.", "--base", "--base-period")] = None,
+    base: Annotated[str | None, valued("FROM:TO", "The period for the climatology.", "--base", "--base-period")] = None,
     scale: Annotated[bool, typer.Option(help="Give each cell unit variance.")] = False,
     weights: Annotated[
         str, typer.Option(metavar="KIND", help="area, coslat, none, or a variable of cell areas.")
     ] = "area",
-    fill_value: Annotated[float | None, _text("X", "A value that marks gaps, though the file does not say so.")] = None,
+    fill_value: Annotated[
+        float | None, valued("X", "A value that marks gaps, though the file does not say so.")
+    ] = None,
     max_missing: Annotated[float, typer.Option(metavar="SHARE", help="Mask cells that lack more of the steps.")] = 0.5,
-    sign: Annotated[str | None, _text("PLACE", "Make each mode positive at a point or box: lat=38,lon=-28.")] = None,
+    sign: Annotated[str | None, valued("PLACE", "Make each mode positive at a point or box: lat=38,lon=-28.")] = None,
     varimax: Annotated[bool, typer.Option("--varimax", help="Also rotate the modes.")] = False,
     report: options.Report = True,
     parquet: options.Parquet = False,
@@ -50,27 +49,10 @@ def command(
         from eigenaxis import climate
 
         return climate.eof(
-            inputs,
-            options.n_components(k),
-            variable=variable,
-            time=time,
-            level=level,
-            region=region,
-            period=period,
-            season=season,
-            season_mean=season_mean,
-            keep_seasonal=keep_seasonal,
-            detrend=detrend,
-            base=base,
-            scale=scale,
-            weights=weights,
-            fill_value=fill_value,
-            max_missing=max_missing,
-            sign=sign,
-            varimax=varimax,
-            memory=memory,
-            device=device,
-            scheduler=scheduler,
-        )
+            inputs, options.n_components(k), variable=variable, time=time, level=level, region=region, period=period,
+            season=season, season_mean=season_mean, keep_seasonal=keep_seasonal, detrend=detrend, base=base,
+            scale=scale, weights=weights, fill_value=fill_value, max_missing=max_missing, sign=sign, varimax=varimax,
+            memory=memory, device=device, scheduler=scheduler,
+        )  # fmt: skip
 
     run(analyse, inputs, output, report=report, parquet=parquet, threads=threads)

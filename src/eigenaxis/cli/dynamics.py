@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from eigenaxis.cli import options
+from eigenaxis.cli.options import valued
 from eigenaxis.cli.running import run
 from eigenaxis.errors import InputError
 
@@ -23,13 +24,8 @@ def command(
     ] = None,
     k: options.Count = None,
     output: options.Output = options.DEFAULT_OUTPUT,
-    select: Annotated[
-        str | None,
-        typer.Option(metavar="TEXT", help="The atoms, in MDAnalysis's language. The default is protein α-carbons."),
-    ] = None,
-    fit_select: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="The atoms to superpose on. The default is those selected.")
-    ] = None,
+    select: Annotated[str | None, valued("TEXT", "The atoms, in MDAnalysis's language. By default, α-carbons.")] = None,
+    fit_select: Annotated[str | None, valued("TEXT", "The atoms to superpose on. By default, those selected.")] = None,
     start: Start = None,
     stop: Stop = None,
     step: Step = None,
@@ -37,17 +33,11 @@ def command(
     mass: Annotated[bool, typer.Option(help="Weight the superposition and the coordinates by mass.")] = True,
     whole: Annotated[bool, typer.Option(help="Make molecules whole across the periodic box.")] = True,
     dihedral: Annotated[bool, typer.Option("--dihedral", help="Analyse backbone φ and ψ, not coordinates.")] = False,
-    temperature: Annotated[
-        float | None,
-        typer.Option(metavar="K", help="For frequencies and entropies. The default is 300."),
-    ] = None,
+    temperature: Annotated[float | None, valued("K", "For frequencies and entropies. The default is 300.")] = None,
     overlap: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE", help="Compare the modes with the change to this structure, or between two."),
+        list[Path] | None, valued("FILE", "Compare the modes with the change to this structure, or between two.")
     ] = None,
-    filter: Annotated[
-        str | None, typer.Option(metavar="MODES", help="Write filtered.dcd, with only these modes, such as 1-3,5.")
-    ] = None,
+    filter: Annotated[str | None, valued("MODES", "Write filtered.dcd, with only these modes, such as 1-3,5.")] = None,
     report: options.Report = True,
     parquet: options.Parquet = False,
     threads: options.Threads = None,
@@ -61,30 +51,15 @@ def command(
         from eigenaxis import dynamics
 
         return dynamics.pca(
-            topology,
-            trajectories,
-            options.n_components(k),
-            select=select,
-            fit_select=fit_select,
-            start=start,
-            stop=stop,
-            step=step,
-            reference=reference,
-            mass=mass,
-            whole=whole,
-            dihedral=dihedral,
-            temperature=temperature,
-            overlap=overlap or None,
-            filter=None if filter is None else mode_numbers(filter),
-            memory=memory,
-            device=device,
-            scheduler=scheduler,
-        )
+            topology, trajectories, options.n_components(k), select=select, fit_select=fit_select, start=start,
+            stop=stop, step=step, reference=reference, mass=mass, whole=whole, dihedral=dihedral,
+            temperature=temperature, overlap=overlap or None, filter=None if filter is None else mode_numbers(filter),
+            memory=memory, device=device, scheduler=scheduler,
+        )  # fmt: skip
 
     structures = [*(overlap or []), *([] if reference in ("first", "mean") else [Path(reference)])]
-    run(
-        analyse, [*structures, topology, *(trajectories or [])], output, report=report, parquet=parquet, threads=threads
-    )
+    inputs = [*structures, topology, *(trajectories or [])]
+    run(analyse, inputs, output, report=report, parquet=parquet, threads=threads)
 
 
 def mode_numbers(text: str) -> list[int]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from eigenaxis.api.fit import Fit
 from eigenaxis.api.series import DEFAULT_MODES, Series, series_pca
 from eigenaxis.climate.anomalies.narration import narrate
 from eigenaxis.climate.anomalies.preparation import Extent, Prepared, Recipe, prepare
-from eigenaxis.climate.anomalies.sampling import Season, sample
-from eigenaxis.climate.axes.periods import season_months
+from eigenaxis.climate.anomalies.sampling import sample
+from eigenaxis.climate.axes.periods import Season, season_months
 from eigenaxis.climate.axes.places import Place
 from eigenaxis.climate.inputs.areas import cell_areas
 from eigenaxis.climate.inputs.cf import field_names
@@ -20,8 +21,8 @@ from eigenaxis.climate.inputs.holding import Room
 from eigenaxis.climate.inputs.opening import Opened, opened
 from eigenaxis.climate.inputs.subsets import inside_region, level_indices, region_index
 from eigenaxis.climate.inputs.variables import BYTES_PER_CELL, Variable, gather, too_many_cells
-from eigenaxis.climate.results.anchor import anchor_columns, anchored_signs
 from eigenaxis.climate.results.fit import EofFit
+from eigenaxis.climate.results.modes import anchored_signs
 from eigenaxis.climate.results.north import effective_sizes
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import COLUMNS
@@ -93,7 +94,7 @@ def eof(
         variables, extents, origins = zip(*_narrow(inputs, found, level, box, weights), strict=True)
         room = Room(parse_size(memory), scheduler is not None, len(variables))
         prepared = prepare(sample(variables, period, months), extents, recipe, room)
-    anchor = None if positive is None else anchor_columns(prepared.fields[0], positive)
+    anchor = None if positive is None else prepared.fields[0].columns_near(positive)
     (steps, cells), fitted = prepared.matrix.shape, prepared.design.size
     fit = series_pca(
         prepared.matrix,
@@ -123,7 +124,8 @@ def eof(
         "sign": positive and str(positive),
         "varimax": varimax,
     }
-    result = _interpret(replace(fit, settings=fit.settings | settings), prepared, anchor, months)
+    subject = Path(inputs[0].label).name + f" and {len(inputs) - 1:,} more" * (len(inputs) > 1)
+    result = _interpret(replace(fit, settings=fit.settings | settings), prepared, anchor, months, subject)
     if varimax:
         result.rotation = result.varimax(None if varimax is True else varimax).rotation
     return result
@@ -156,7 +158,7 @@ def _narrow(
     return narrowed
 
 
-def _interpret(fit: Fit, prepared: Prepared, anchor: Array | None, season: Season | None) -> EofFit:
+def _interpret(fit: Fit, prepared: Prepared, anchor: Array | None, season: Season | None, subject: str) -> EofFit:
     model, scores, times = fit.model, np.asarray(fit.score_array), prepared.times
     regression = _regression(fit, scores)
     signs = anchored_signs(regression, prepared.weights, anchor).astype(model.dtype)
@@ -184,6 +186,7 @@ def _interpret(fit: Fit, prepared: Prepared, anchor: Array | None, season: Seaso
         effective_size=effective_sizes(scores, times),
         anchor=anchor,
         times=times,
+        report_subject=subject,
     )
 
 

@@ -88,10 +88,10 @@ def pca(
     indices = choice.atoms.indices
     selection = Selection(choice.atoms, system.n_atoms, choice.texts, bool(whole), system.links(indices, whole))
     features: Features = Torsions(choice.analysed) if dihedral else _superposition(system, selection, choice, reference)
-    frames = Frames(system.pieces, selection.links, indices, features)
-    frames.memory, frames.peak = budget, float(np.abs(system.positions[indices]).max())
+    frames = Frames(system.pieces, selection.links, indices, features, budget)
+    frames.peak = float(np.abs(system.positions[indices]).max())
     if isinstance(features, Superposition) and named == "mean":
-        frames = frames.with_features(mean_reference(frames, features))
+        frames = frames.changed(mean_reference(frames, features))
     # Read before the frames, so that a wrong file is refused at once.
     ends = [structure(source, selection) for source in _structures(overlap)]
     weights = np.repeat(np.sqrt(choice.atoms.masses[choice.analysed]), 3) if choice.weighted else None

@@ -1,5 +1,6 @@
 """What a fit keeps of each field."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,8 @@ import numpy as np
 
 from eigenaxis.climate.anomalies.climatology import Climatology
 from eigenaxis.climate.axes.grid import Grid
+from eigenaxis.climate.axes.places import SLACK, Place
+from eigenaxis.errors import InputError
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.extras import require
 
@@ -37,6 +40,17 @@ class Field:
         full[..., self.cells] = values
         return full
 
+    def columns_near(self, place: Place) -> Array:
+        """The analysed cells in the place, else the nearest, provided that the place lies on the grid."""
+        grid = self.grid
+        distances = np.nan_to_num(grid.at(place.distances(*grid.points), self.cells), nan=np.inf)
+        # Three typical spacings reach the sea from a town on the coast, but not a region that was left out.
+        side = math.prod(grid.sizes[dim] for dim in grid.horizontal) ** (1 / max(len(grid.horizontal), 1))
+        reach = 3 * np.hypot(*(np.nanmax(angles) - np.nanmin(angles) for angles in grid.points)) / side
+        if not grid.horizontal or distances.min() > min(reach, 15) + SLACK:
+            raise InputError(f"sign is {place}, where {self.name!r} has no analysed cell. Choose a place with values.")
+        return np.flatnonzero(distances <= distances.min() + SLACK)
+
     @property
     def labels(self) -> Any:
         """A Polars series that names each analysed cell by its coordinates."""
@@ -44,9 +58,7 @@ class Field:
 
         words = []
         for name, values in self.grid.naming_coordinates.items():
-            texts = pl.Series(values.ravel() if values.dtype.kind in "fiu" else values.ravel().astype(str)).cast(
-                pl.String
-            )
+            texts = pl.Series(values.ravel().astype(values.dtype if values.dtype.kind in "fiu" else str)).cast(str)
             positions = self.grid.at(np.arange(values.size).reshape(values.shape), self.cells)
             words.append((f"{name}=" + texts.str.strip_suffix(".0")).gather(positions).alias(name))
         return pl.select(pl.concat_str(words, separator=" ")).to_series()

@@ -50,15 +50,22 @@ def anomalies(
 
 
 @kernel
-def census(raw: Array, steps: Array, lows: Array, highs: Array, by_cell: Array, by_step: Array) -> None:
+def census(
+    raw: Array, steps: Array, lowest: Array, low: Array, high: Array, highest: Array, by_cell: Array, by_step: Array
+) -> None:
     """Update each cell's extremes and count, and count each step's values. NaN fails every comparison."""
     for t in range(len(steps)):
         stored, count = np.ascontiguousarray(raw[steps[t]]), np.int32(0)
         for j in range(len(stored)):
-            value = stored[j]
-            present = np.int32(value == value)
+            present = np.int32(stored[j] == stored[j])
             by_cell[j] += present
             count = np.int32(count + present)
-            lows[j] = value if value < lows[j] else lows[j]
-            highs[j] = value if value > highs[j] else highs[j]
         by_step[t] = count
+        for j in range(len(stored)):
+            value, first, second = stored[j], lowest[j], low[j]
+            lowest[j] = value if value < first else first
+            low[j] = first if value < first else value if (first < value) & (value < second) else second
+        for j in range(len(stored)):
+            value, first, second = stored[j], highest[j], high[j]
+            highest[j] = value if value > first else first
+            high[j] = first if value > first else value if (first > value) & (value > second) else second

@@ -12,76 +12,88 @@ from eigenaxis.runtime.arrays import Array, spans_of
 
 # Numbers that archives use for missing values, often without saying so.
 _EITHER_SIGN = np.array([99.99, 999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999, 32767, 32768, 9.99e8, 1e15])
-SENTINELS = np.concatenate([_EITHER_SIGN, -_EITHER_SIGN, [-99, -99.9, 65535]])
+SENTINELS = np.concatenate([_EITHER_SIGN, -_EITHER_SIGN, [-99, -99.9, -1000, 65535]]).astype(np.float32)
 HUGE = 9e19
+# By how many times their range a mark lies below or above the other values. Rain has a long tail, but only upwards.
+BELOW, ABOVE, BEYOND_DOUBT = 2, 10, 100
 
 
 @dataclass(frozen=True)
 class Usual:
-    """The middle and the range that a fit found in each cell of a table; NaN in the cells that it did not analyse."""
+    """The middle and the range that a fit found in some cells of a table."""
 
+    cells: Array
     middles: Array
     ranges: Array
 
 
-def census(raw: Array, steps: Array, compiled: bool) -> tuple[Array, Array, Array, Array]:
-    """Each cell's least and greatest value, and how many values each cell and each step has."""
-    if not compiled:
-        present = ~np.isnan(raw := raw[steps])
-        return np.fmin.reduce(raw), np.fmax.reduce(raw), present.sum(axis=0), present.sum(axis=1)
-    from eigenaxis.climate.anomalies import kernels
+def census(raw: Array, steps: Array, compiled: bool) -> tuple[Array, Array, Array]:
+    """Each cell's two least and two greatest distinct values, ascending, and how many values each cell and step has."""
+    ends = np.repeat(np.array([[np.inf], [np.inf], [-np.inf], [-np.inf]], raw.dtype), raw.shape[1], axis=1)
+    if compiled:
+        from eigenaxis.climate.anomalies import kernels
 
-    lows, highs = (np.full(raw.shape[1], start, raw.dtype) for start in (np.inf, -np.inf))
-    by_cell, by_step = np.zeros(raw.shape[1], np.int32), np.empty(len(steps), np.int32)
-    kernels.census(raw, steps, lows, highs, by_cell, by_step)
-    return lows, highs, by_cell, by_step
+        by_cell, by_step = np.zeros(raw.shape[1], np.int32), np.empty(len(steps), np.int32)
+        kernels.census(raw, steps, *ends, by_cell, by_step)
+        return ends, by_cell, by_step
+    present = ~np.isnan(raw := raw[steps])
+    ends[0], ends[3] = np.fmin.reduce(raw, initial=np.inf), np.fmax.reduce(raw, initial=-np.inf)
+    ends[1], ends[2] = np.where(raw > ends[0], raw, np.inf).min(0), np.where(raw < ends[3], raw, -np.inf).max(0)
+    return ends, present.sum(axis=0), present.sum(axis=1)
 
 
 def scan_for_marks(variable: Variable, table: Table, room: Room, usual: Usual | None) -> None:
     """`refuse_marks` in a pass of its own."""
     rows, columns = table.shape
 
-    def scan(span: slice) -> None:
-        raw = table[slice(0, rows), span]
-        lows, highs, counts, _ = census(raw, np.arange(rows), worth_compiling(table))
-        cells = np.flatnonzero((counts > 0) & (True if usual is None else ~np.isnan(usual.ranges[span])))
-        refuse_marks(variable, raw, span.start, cells, lows[cells], highs[cells], usual)
+    def scan(span: slice) -> Array:
+        return census(table[slice(0, rows), span], np.arange(rows), worth_compiling(table))[0]
 
-    tracked_map(scan, spans_of(columns, max(1, room.read_bytes // (table.dtype.itemsize * rows))), "Checking values")
+    spans = spans_of(columns, max(1, room.read_bytes // (table.dtype.itemsize * rows)))
+    cells = np.arange(columns) if usual is None else usual.cells
+    refuse_marks(variable, table, cells, np.hstack(tracked_map(scan, spans, "Checking values"))[:, cells], usual)
 
 
-def refuse_marks(
-    variable: Variable, raw: Array, first: int, cells: Array, lows: Array, highs: Array, usual: Usual | None = None
-) -> None:
-    """`raw` holds the table's cells from `first` on. `lows` and `highs` are the extremes of its columns `cells`.
+@np.errstate(all="ignore")
+def refuse_marks(variable: Variable, table: Table, cells: Array, ends: Array, usual: Usual | None = None) -> None:
+    """`ends` are the `census` of those cells of the table.
 
-    A sentinel is a mark if it lies far from the `usual` values, or without those from its cell's other values.
+    A mark lies far from the `usual` values, or without those from its cell's other values. It is also a known sentinel,
+    or far from all else in the field.
     """
-    judged = lows < highs if usual is None else usual.ranges[first + cells] > 0
-    for extremes in (lows, highs):
-        suspects = np.isinf(extremes) | (judged & _is_sentinel(extremes))
-        for cell, mark in zip(cells[suspects], extremes[suspects].astype(raw.dtype), strict=True):
-            if np.isinf(mark):
-                problem, remedy = "infinite", "Correct that value, or make it missing."
-            elif _is_far(float(mark), raw[:, cell], usual, first + cell):
-                problem = f"{mark!s}, far from that cell's usual values,"
-                remedy = f"If this marks a gap, give --fill-value {mark!s} (fill_value= in Python); else correct it."
-            else:
-                continue
-            place, time = variable.grid.describe(first + cell), variable.times.label((raw[:, cell] == mark).argmax())
-            raise InputError(f"{variable.place} is {problem} at {place} and time {time}. {remedy}")
+    for sign in (-1, 1):
+        least, second, runner_up, top = ordered = sign * ends[::sign].astype(np.float64)
+        apart = np.where(np.abs(top) > HUGE, 1e6, np.where(sign * top > 0, ABOVE, BELOW))
+        if usual is None:
+            judged = least < top
+            far = (second < runner_up) & (top - runner_up > apart * (runner_up - least))
+        else:
+            judged = usual.ranges > 0
+            far = judged & (np.abs(sign * top - usual.middles) > (apart + 0.5) * usual.ranges)
+        # Single precision also matches a mark that was once stored in it.
+        known = (np.abs(top) > HUGE) | np.isin((sign * top).astype(np.float32), SENTINELS)
+        marked = far & (known | (top == _outlier(ordered[:, judged], sign))) & (not variable.trusted)
+        if len(found := np.flatnonzero((top == np.inf) | (marked & (top > -np.inf)))):
+            raise _refusal(variable, table, int(cells[found[0]]), table.dtype.type(sign * top[found[0]]))
 
 
-def _is_sentinel(values: Array) -> Array:
-    # Single precision also matches a mark that was once stored in it.
-    with np.errstate(over="ignore"):
-        return (np.abs(values) > HUGE) | np.isin(values.astype(np.float32), SENTINELS.astype(np.float32))
+def _outlier(ends: Array, sign: int) -> float:
+    """The greatest of all values, if it stands far from the rest. One that is round or repeats need stand less far."""
+    values = np.unique(ends[np.isfinite(ends)])
+    if len(values) < 10:
+        return np.nan
+    top = float(values[-1])
+    plain = np.count_nonzero(ends[-1] == top) > 1 or np.float32(f"{top:.4g}") == np.float32(top)
+    apart = (BELOW if sign < 0 else ABOVE) if plain else BEYOND_DOUBT
+    return top if top - values[-2] > apart * (values[-2] - values[0]) else np.nan
 
 
-def _is_far(mark: float, series: Array, usual: Usual | None, cell: int) -> bool:
-    # Rain and the like have long tails, but only upwards.
-    apart = 1e6 if abs(mark) > HUGE else 10 if mark > 0 else 2
-    if usual is not None:
-        return bool(abs(mark - usual.middles[cell]) > (apart + 0.5) * usual.ranges[cell])
-    others = np.unique(series[(series != mark) & ~np.isnan(series)]).astype(np.float64)
-    return len(others) > 2 and bool(np.abs(others - mark).min() > apart * np.ptp(others))
+def _refusal(variable: Variable, table: Table, cell: int, mark: np.generic) -> InputError:
+    step = int((table[slice(0, table.shape[0]), slice(cell, cell + 1)] == mark).argmax())
+    place = f"at {variable.grid.describe(cell)} and time {variable.times.label(step)}"
+    if np.isinf(mark):
+        return InputError(f"{variable.place} is infinite {place}. Correct that value, or make it missing.")
+    return InputError(
+        f"{variable.place} is {mark!s}, far from that cell's usual values, {place}. If this marks a gap, give "
+        f"--fill-value {mark!s} (fill_value= in Python). If it is a true value, give --fill-value nan."
+    )

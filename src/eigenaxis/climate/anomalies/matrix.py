@@ -99,10 +99,8 @@ class AnomalyBlock(Block):
 
     def tiles(self, affine: Affine, lines: int = 1, *, scaled: bool = True) -> Iterator[tuple[slice, Array]]:
         unit = 1.0 if affine.unit is None else affine.unit
-        offsets, factors = (
-            self.levels,
-            unit * (affine.scale if scaled and affine.scale is not None else np.ones(len(self.levels))),
-        )
+        offsets = self.levels
+        factors = unit * (affine.scale if scaled and affine.scale is not None else np.ones(len(offsets)))
         for removed in (affine.shift, affine.rest):
             offsets = offsets if removed is None else offsets - removed / unit
         # Reading from a file pays for each request, so there tiles are as large as the budget allows.
@@ -123,12 +121,8 @@ class AnomalyBlock(Block):
 
     def _fill(self, buffer: Array, lines: slice, offsets: Array, factors: Array) -> Array:
         rows, columns = (lines, slice(0, self.width)) if self.axis == ROWS else (slice(None), lines)
-        out, offsets, factors, first = (
-            buffer.reshape(-1, columns.stop - columns.start),
-            offsets[columns],
-            factors[columns],
-            0,
-        )
+        out, first = buffer.reshape(-1, columns.stop - columns.start), 0
+        offsets, factors = offsets[columns], factors[columns]
         for part in _overlaps(self.parts, rows, columns):
             own = slice(first, first + len(part.cells))
             part.fill(out, first, offsets[own], factors[own], self.tile_bytes // 8)

@@ -6,20 +6,13 @@ import numpy as np
 
 from eigenaxis.climate.anomalies.field import Field
 from eigenaxis.climate.anomalies.preparation import Prepared
-from eigenaxis.climate.anomalies.sampling import Season
-from eigenaxis.climate.axes.periods import season_name
+from eigenaxis.climate.axes.periods import Season
 from eigenaxis.climate.axes.times import YEARLY, Times
 
 
 def narrate(prepared: Prepared, season: Season | None, settings: dict[str, Any]) -> tuple[str, ...]:
     times, fields = prepared.times, prepared.fields
-    rows = (
-        "steps"
-        if season is None
-        else f"{season_name(season.months)} means"
-        if season.averaged
-        else f"steps in {season_name(season.months)}"
-    )
+    rows = "steps" if season is None else f"{season} means" if season.averaged else f"steps in {season}"
     calendar = "" if times.calendar in (None, "standard", "proleptic_gregorian") else f" ({times.calendar} calendar)"
     region = f" in {settings['region']}" if settings["region"] else ""
     sentences = [

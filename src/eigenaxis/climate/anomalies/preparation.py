@@ -9,6 +9,7 @@ import numpy as np
 
 from eigenaxis.climate.anomalies.climatology import Design, Fitter
 from eigenaxis.climate.anomalies.field import Field
+from eigenaxis.climate.anomalies.marks import refuse_marks
 from eigenaxis.climate.anomalies.matrix import AnomalyMatrix, Part, worth_compiling
 from eigenaxis.climate.anomalies.sampling import Sample
 from eigenaxis.climate.anomalies.survey import Survey, survey
@@ -62,25 +63,15 @@ def prepare(sample: Sample, extents: Sequence[Extent], recipe: Recipe, room: Roo
     fitter, base = _fitter(every, recipe)
     tables = [sample.table(variable, room) for variable in sample.variables]
     variables = [replace(variable, times=every) for variable in sample.variables]
-
-    def survey_all() -> list[Survey]:
+    while True:
         least = max(2, math.ceil(len(steps) * (1 - recipe.max_missing) - 1e-9))
-        inputs = zip(variables, tables, extents, strict=True)
-        return [
-            survey(variable, table, steps, fitter, extent.inside, least, room) for variable, table, extent in inputs
-        ]
-
-    surveys = survey_all()
-    for variable, found in zip(variables, surveys, strict=True):
-        if not found.by_step.any():
-            raise InputError(
-                f"{variable.place} has only missing values here. Check the region, its fill value and its valid range."
-            )
-    if (empty := np.any([found.by_step == 0 for found in surveys], axis=0)).any():
-        changes += (Change.of("dropped", empty.sum(), "steps", "no values", every.labels[empty]),)
-        steps = np.flatnonzero(~empty)
+        surveys = [survey(t, steps, fitter, e.inside, least, room) for t, e in zip(tables, extents, strict=True)]
+        if not (empty := np.any(list(map(_empty_steps, variables, tables, surveys)), axis=0)).any():
+            break
+        steps = steps[~empty]
         fitter, base = _fitter(every.take(steps), recipe)
-        surveys = survey_all()
+    if len(dropped := np.delete(every.labels, steps)):
+        changes += (Change.of("dropped", len(dropped), "steps", "no values", dropped),)
     weights = []
     for variable, found, extent in zip(variables, surveys, extents, strict=True):
         weights.append(_weights(variable, found, extent, recipe, len(steps), balanced=len(variables) > 1))
@@ -93,6 +84,17 @@ def prepare(sample: Sample, extents: Sequence[Extent], recipe: Recipe, room: Roo
     return Prepared(
         matrix, np.concatenate(weights), norms, gaps, fields, fitter.design, every.take(steps), base, changes
     )
+
+
+def _empty_steps(variable: Variable, table: Table, found: Survey) -> Array:
+    """Marks the steps that have no value at all, or else those with none in the cells that were kept."""
+    anywhere, kept = found.by_step
+    if not anywhere.any():
+        raise InputError(
+            f"{variable.place} has only missing values here. Check the region, its fill value and its valid range."
+        )
+    refuse_marks(variable, table, found.cells, found.ends)
+    return kept == 0 if anywhere.all() and kept.any() else anywhere == 0
 
 
 def _fitter(times: Times, recipe: Recipe) -> tuple[Fitter, Array]:
@@ -152,7 +154,7 @@ def _matrix(
     ]
     if norms is None or not 1e-100 < norms[norms > 0].min() <= norms.max() < 1e100:
         return AnomalyMatrix(parts)
-    levels = np.concatenate([found.climatology.levels for found in surveys])
+    levels = np.concatenate([found.levels for found in surveys])
     return AnomalyMatrix(
         parts, Moments(len(steps), levels, np.concatenate([found.means for found in surveys]), norms**2)
     )

@@ -8,21 +8,13 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.climate.anomalies.marks import Usual, scan_for_marks
-from eigenaxis.climate.axes.periods import in_period, in_season
+from eigenaxis.climate.axes.periods import Season, in_period, in_season
 from eigenaxis.climate.axes.times import MONTHLY, YEARLY, Times
 from eigenaxis.climate.inputs.holding import Room, Table, held, season_means
 from eigenaxis.climate.inputs.variables import Variable
 from eigenaxis.errors import InputError
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
-
-
-@dataclass(frozen=True)
-class Season:
-    """Months from 1 to 12, and whether each year's steps in them are averaged."""
-
-    months: tuple[int, ...]
-    averaged: bool
 
 
 @dataclass(frozen=True)
@@ -55,10 +47,8 @@ def sample(variables: Sequence[Variable], period: Any, season: Season | None) ->
         chosen = [variable.take_steps(steps) for variable in chosen]
     if season is None:
         return Sample(chosen, None, changes)
-    seasons = in_season(chosen[0].times, season.months, season.averaged)
-    return Sample(
-        [variable.take_steps(seasons.steps) for variable in chosen], seasons.starts, changes + seasons.changes
-    )
+    steps, starts, partial = in_season(chosen[0].times, season)
+    return Sample([variable.take_steps(steps) for variable in chosen], starts, changes + partial)
 
 
 def _at_shared_steps(variables: Sequence[Variable]) -> tuple[list[Variable], tuple[Change, ...]]:

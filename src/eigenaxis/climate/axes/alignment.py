@@ -111,11 +111,7 @@ def _scattered_cells(wanted: Grid, given: Grid, place: str, whose: str) -> Array
     """Cells of a grid that is not rectilinear, each matched to the given point at its position."""
     from scipy.spatial import KDTree
 
-    def points(grid: Grid) -> Array:
-        vectors = unit_vectors(grid.degrees(grid.latitude), grid.degrees(grid.longitude))
-        return np.nan_to_num(vectors)
-
-    targets, known = points(wanted), points(given)
+    targets, known = (np.nan_to_num(unit_vectors(*grid.points)) for grid in (wanted, given))
     axes = [given.dims.index(dim) for dim in given.horizontal]
     known = np.moveaxis(known, axes, range(len(axes))).reshape(-1, 3)
     distances, nearest = KDTree(known, balanced_tree=False).query(targets)
@@ -124,7 +120,6 @@ def _scattered_cells(wanted: Grid, given: Grid, place: str, whose: str) -> Array
             f"{place} lacks {absent:,} of the cells that {whose} has. Regrid it, for example with `cdo remapbil`."
         )
     others = tuple(dim for dim in wanted.dims if dim not in wanted.horizontal)
-    layers = np.arange(np.prod([wanted.sizes[dim] for dim in others], dtype=int)).reshape(
-        [wanted.sizes[dim] for dim in others]
-    )
+    sizes = [wanted.sizes[dim] for dim in others]
+    layers = np.arange(np.prod(sizes, dtype=int)).reshape(sizes)
     return np.broadcast_to(wanted.spread(others, layers) * len(known) + nearest, wanted.shape).ravel()

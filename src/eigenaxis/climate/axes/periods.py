@@ -59,36 +59,38 @@ def season_months(season: Any) -> tuple[int, ...]:
     return tuple(sorted(months, key=lambda month: (month - first) % 12))
 
 
-def season_name(months: tuple[int, ...]) -> str:
-    initials = "".join(_INITIALS[month - 1] for month in months)
-    unbroken = len(months) > 1 and (months[-1] - months[0]) % 12 + 1 == len(months)
-    return initials if unbroken else "+".join(MONTHS[month - 1] for month in months)
-
-
 @dataclass(frozen=True)
-class Seasons:
-    """The steps to read, and where each whole season starts among them if they are to be averaged."""
+class Season:
+    """Months from 1 to 12, and whether each year's steps in them are averaged."""
 
-    steps: Array
-    starts: Array | None
-    changes: tuple[Change, ...] = ()
+    months: tuple[int, ...]
+    averaged: bool
+
+    def __str__(self) -> str:
+        months = self.months
+        if len(months) > 1 and (months[-1] - months[0]) % 12 + 1 == len(months):
+            return "".join(_INITIALS[month - 1] for month in months)
+        return "+".join(MONTHS[month - 1] for month in months)
 
 
-def in_season(times: Times, months: tuple[int, ...], averaged: bool) -> Seasons:
-    """December belongs with the January that follows it. Only whole seasons are averaged."""
-    name, step = season_name(months), times.step
+def in_season(times: Times, season: Season) -> tuple[Array, Array | None, tuple[Change, ...]]:
+    """The steps to read, where each season starts among them if they are averaged, and what was dropped.
+
+    December belongs with the January that follows it. Only whole seasons are averaged.
+    """
+    months, step = season.months, times.step
     steps = np.flatnonzero(np.isin(times.months % 12 + 1, months))
     if not len(steps):
-        raise InputError(f"No step from {times.label(0)} to {times.label(-1)} lies in {name}. Choose another season.")
+        raise InputError(f"No step from {times.label(0)} to {times.label(-1)} lies in {season}. Choose another season.")
     if step >= YEARLY and len(months) > 1:
-        raise InputError(f"The steps are a year apart, so {name} cannot be taken from them. Leave out the season.")
-    if not averaged:
-        return Seasons(steps, None)
+        raise InputError(f"The steps are a year apart, so {season} cannot be taken from them. Leave out the season.")
+    if not season.averaged:
+        return steps, None, ()
     _, starts, counts = np.unique((times.months[steps] - months[0] + 1) // 12, return_index=True, return_counts=True)
     expected = len(months) * 365.25 / 12 / (30.0 if np.isnan(step) else step)
     whole = counts >= (round(len(months) / max(1, round(step / 30))) if step >= MONTHLY else 0.9 * expected - 0.5)
     if not whole.any():
-        raise InputError(f"The steps from {times.label(0)} to {times.label(-1)} hold no whole {name}. Give more.")
+        raise InputError(f"The steps from {times.label(0)} to {times.label(-1)} hold no whole {season}. Give more.")
     partial = [f"from {times.label(steps[start])}" for start in starts[~whole]]
     changes = (Change.of("dropped", len(partial), "seasons", "incomplete", partial),) if partial else ()
-    return Seasons(steps[np.repeat(whole, counts)], np.cumsum(counts[whole]) - counts[whole], changes)
+    return steps[np.repeat(whole, counts)], np.cumsum(counts[whole]) - counts[whole], changes

@@ -12,6 +12,7 @@ from eigenaxis.runtime.arrays import Array
 
 # Degrees by which float32 coordinates may miss the value that was meant.
 SLACK = 1e-4
+_ENDS = {"NS": ("south", "north"), "EW": ("west", "east")}
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,8 @@ class Place:
             pairs = given.items() if isinstance(given, Mapping) else (part.split("=") for part in given.split(","))
             for name, value in pairs:
                 key = {"lat": "NS", "latitude": "NS", "lon": "EW", "longitude": "EW"}[name.strip().lower()]
-                first, last = (_degrees(end, key) for end in _two_ends(value))
-                ends |= (
-                    {"west": first, "east": last}
-                    if key == "EW"
-                    else {"south": min(first, last), "north": max(first, last)}
-                )
+                pair = [_degrees(end, key) for end in _two_ends(value)]
+                ends.update(zip(_ENDS[key], sorted(pair) if key == "NS" else pair, strict=True))
         except (AttributeError, LookupError, TypeError, ValueError):
             ends = {}
         if not ends:

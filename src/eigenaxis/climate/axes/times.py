@@ -48,7 +48,7 @@ class Times:
         """The usual days from one step to the next, or NaN. A low quantile sees past the gaps between seasons."""
         if self.calendar is None or len(self) < 2:
             return np.nan
-        return float(np.quantile(np.diff(self.years), 0.25, method="lower")) * 365.25
+        return float(np.quantile(np.abs(np.diff(self.years)), 0.25, method="lower")) * 365.25
 
     @property
     def coordinate(self) -> Array:
@@ -89,6 +89,10 @@ def joined(parts: Sequence[Times], labels: Sequence[str]) -> Times:
                 f"{label} has the calendar {part.calendar}, but {labels[0]} has {first.calendar}. "
                 "Convert one of them, for example with xarray's convert_calendar."
             )
+    spacings = sorted((part.step, label) for part, label in zip(parts, labels, strict=True) if len(part) > 3)
+    if first.calendar and spacings and spacings[-1][0] > 1.5 * spacings[0][0]:
+        both = ", but ".join(f"{label} has steps {step:.3g} days apart" for step, label in (spacings[0], spacings[-1]))
+        raise InputError(f"{both}. Leave out one kind, or resample them alike.")
     if first.calendar and len({part.stamps.dtype.kind for part in parts}) > 1:
         parts = [replace(part, stamps=microseconds(part.stamps)) for part in parts]
     vectors: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _VECTORS}

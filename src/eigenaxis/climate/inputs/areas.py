@@ -102,7 +102,7 @@ def _bounds(item: Opened, grid: Grid, name: str | None) -> Array | None:
 
 
 def _rectilinear(grid: Grid, north_bounds: Array | None, east_bounds: Array | None) -> tuple[Array, str]:
-    latitudes, longitudes = grid.degrees(grid.latitude), grid.degrees(grid.longitude)
+    latitudes, longitudes = grid.points
     north, east = latitudes.ravel(), longitudes.ravel()
     heights, widths = _cosines(north), np.ones(len(east))
     if (edges := _uneven_edges(north)) is not None:
@@ -151,7 +151,7 @@ def _curvilinear(grid: Grid, north_bounds: Array | None, east_bounds: Array | No
         volumes = np.vecdot(first, np.cross(second - first, third - first))
         halves = np.arctan2(volumes, 1 + np.vecdot(first, second + third) + np.vecdot(second, third))
         return np.abs(halves).sum(axis=-1), "cell area, from the cells' corners"
-    centres = unit_vectors(grid.degrees(grid.latitude), grid.degrees(grid.longitude))
+    centres = unit_vectors(*grid.points)
     axes = [axis for axis, size in enumerate(centres.shape[:-1]) if size > 1]
     if len(axes) != 2:
         raise InputError(

@@ -10,6 +10,7 @@ from eigenaxis.climate.inputs.opening import Opened
 from eigenaxis.errors import InputError
 
 _TIME_NAMES = re.compile(r"t|x?times?\d*|time_\w+|\w+_time|date|datetime|year|month|day", re.IGNORECASE)
+_TIME_PARTS = re.compile(r"(time|year|season|month|day|dayofyear|hour)s?", re.IGNORECASE)
 _HELPER_ATTRIBUTES = ("bounds", "climatology", "ancillary_variables", "cell_measures", "grid_mapping", "coordinates")
 
 
@@ -85,6 +86,12 @@ def find_axes(item: Opened, name: str, time: str | None) -> Axes:
     axes = _axes(dataset, name, time)
     if time is not None and time not in (axes.time, axes.time_dim):
         raise InputError(f"{item.label}: {name!r} has no axis {time!r}. Its dimensions are {listed(variable.dims)}.")
+    parts = [dim for dim, size in variable.sizes.items() if size > 1 and _TIME_PARTS.fullmatch(str(dim))]
+    if time is None and len(parts) > 1:
+        raise InputError(
+            f"{item.label}: time runs along several dimensions of {name!r}: {listed(parts)}. Stack them into one axis "
+            f"of dates, or give --time {axes.time_dim} to analyse the others together, as levels are."
+        )
     return axes
 
 

@@ -159,21 +159,15 @@ def _calendar_parts(dates: Array, calendar: str) -> tuple[Array, Array, Array, A
         years, months, days = (dates.astype(f"datetime64[{unit}]") for unit in "YMD")
         fractions = (dates - years) / ((years + np.timedelta64(1, "Y")).astype(days.dtype) - years)
         hours = (dates - days) / np.timedelta64(1, "h")
-        return (
-            1970 + years.astype(np.int64) + fractions,
-            12 * 1970 + months.astype(np.int64),
-            (days - months).astype(np.int64) + 1,
-            hours,
-        )
+        in_month = (days - months).astype(np.int64) + 1
+        return 1970 + years.astype(np.int64) + fractions, 12 * 1970 + months.astype(np.int64), in_month, hours
     cftime = require("cftime", "climate")
     year, month, day, seconds = np.array(
         [(d.year, d.month, d.day, 3600 * d.hour + 60 * d.minute + d.second) for d in dates]
     ).T
     distinct, position = np.unique(year, return_inverse=True)
     leap = np.array([cftime.is_leap_year(int(each), calendar, dates[0].has_year_zero) for each in distinct])[position]
-    before, length = (
-        (30 * (month - 1), 360)
-        if calendar == "360_day"
-        else (_DAYS_BEFORE[month - 1] + (leap & (month > 2)), 365 + leap)
-    )
+    before, length = _DAYS_BEFORE[month - 1] + (leap & (month > 2)), 365 + leap
+    if calendar == "360_day":
+        before, length = 30 * (month - 1), 360
     return year + (before + day - 1 + seconds / 86400) / length, 12 * year + month - 1, day, seconds / 3600

@@ -57,7 +57,8 @@ class Piece:
         """Stored values with time first. Files are asked for plain boxes, as they are slow at anything else."""
         wanted = self.index if self.time_dim is None else {self.time_dim: steps} | self.index
         box = {dim: slice(int(np.min(at)), int(np.max(at)) + 1) for dim, at in (wanted | self.fixed).items()}
-        raw = self._stored(box).transpose([self.variable.dims.index(dim) for dim in box])[..., *[0] * len(self.fixed)]
+        raw = self._stored(box).transpose([self.variable.dims.index(dim) for dim in box])
+        raw = raw.reshape(raw.shape[: len(wanted)])
         for axis, positions in enumerate(wanted.values()):
             if not _is_run(positions):
                 raw = raw.take(positions - positions.min(), axis)

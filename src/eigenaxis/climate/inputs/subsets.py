@@ -19,15 +19,13 @@ PASCALS = {"pa": 1} | dict.fromkeys(("hpa", "mb", "mbar", "millibar", "millibars
 def region_index(variable: Variable, region: Place) -> dict[str, Array]:
     """The lines of the grid that pass through a region, in their stored order."""
     grid = variable.grid
-    for name, needed, word in (
-        (grid.latitude, region.north - region.south < 180, "latitude"),
-        (grid.longitude, region.width < 360, "longitude"),
-    ):
-        if needed and name is None:
+    bounded = {"latitude": region.north - region.south < 180, "longitude": region.width < 360}
+    for word, needed in bounded.items():
+        if needed and getattr(grid, word) is None:
             raise InputError(f"{variable.place} has no {word} to choose a region by. Leave it out of the region.")
     inside = inside_region(grid, region)
     if not inside.any():
-        latitudes, longitudes = grid.degrees(grid.latitude), grid.degrees(grid.longitude)
+        latitudes, longitudes = grid.points
         extent = Place(np.nanmin(latitudes), np.nanmax(latitudes), np.nanmin(longitudes), np.nanmax(longitudes))
         raise InputError(f"{variable.place} has no cell in {region}. Choose a region that overlaps its grid, {extent}.")
     return {

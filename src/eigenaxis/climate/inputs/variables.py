@@ -1,5 +1,6 @@
 """One variable, gathered from all the inputs that hold it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -8,9 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from eigenaxis.climate.axes.alignment import aligned_index
-from eigenaxis.climate.axes.grid import Grid, read_grid
+from eigenaxis.climate.axes.grid import Grid
 from eigenaxis.climate.axes.times import Times, joined, settle_months
 from eigenaxis.climate.inputs.cf import attribute, find_axes
+from eigenaxis.climate.inputs.coordinates import read_grid
 from eigenaxis.climate.inputs.dates import UnknownTimeError, read_times, undated_times
 from eigenaxis.climate.inputs.opening import Opened
 from eigenaxis.climate.inputs.packing import Packing
@@ -32,7 +34,10 @@ _SPELLINGS = {
 
 @dataclass(frozen=True)
 class Variable:
-    """Nothing but coordinates has been read. Step i is at `positions[i]` in `pieces[owners[i]]`."""
+    """Nothing but coordinates has been read. Step i is at `positions[i]` in `pieces[owners[i]]`.
+
+    A `trusted` one is said to hold no undeclared mark for gaps.
+    """
 
     name: str
     origin: Opened
@@ -42,6 +47,7 @@ class Variable:
     pieces: tuple[Piece, ...]
     owners: Array
     positions: Array
+    trusted: bool
 
     @property
     def place(self) -> str:
@@ -128,7 +134,8 @@ def _single(item: Opened, name: str, time: str | None, fill_value: float | None,
     index = {dim: np.arange(size) for dim, size in grid.sizes.items()}
     piece = Piece(place, variable, axes.time_dim, index, packing, item.deflated(name))
     attrs = {key: text for key in _DESCRIPTIONS if (text := attribute(variable, key))}
-    return Variable(name, item, attrs, grid, times, (piece,), np.zeros(len(times), np.intp), np.arange(len(times)))
+    steps, trusted = np.arange(len(times)), fill_value is not None and math.isnan(fill_value)
+    return Variable(name, item, attrs, grid, times, (piece,), np.zeros_like(steps), steps, trusted)
 
 
 def too_many_cells(place: str, cells: int) -> InputError:

@@ -1,6 +1,5 @@
 """`fit.plot` for EOFs: maps, index series and the spectrum with North's error bars."""
 
-from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from eigenaxis.api.labels import listed
+from eigenaxis.api.series import mode_positions
 from eigenaxis.climate.anomalies.field import with_columns
 from eigenaxis.climate.axes.times import Times
 from eigenaxis.climate.results.maps import draw_map
@@ -36,19 +36,14 @@ class ClimatePlots(Plots):
         ax: Axes | None = None,
     ) -> Axes:
         """A mode's "regression", "correlation" or "patterns" map, of `variable` or else of the first field."""
-        modes, fields = (
-            self._modes(mode, rotated),
-            {item.name: (item, own) for item, own in with_columns(self.fit.fields)},
-        )
+        modes = self._modes(mode, rotated)
+        fields = {item.name: (item, own) for item, own in with_columns(self.fit.fields)}
         if variable is not None and variable not in fields:
             raise InputError(f"variable is {variable!r}. Choose from {listed(list(fields))}.")
         field, own = fields[variable or self.fit.fields[0].name]
         values, ax = field.on_grid(modes.columns(kind)[own, mode - 1]), axes_or_new(ax)
-        label = (
-            f"{short_text(field.attrs.get('units', field.name))} per standard deviation"
-            if kind == "regression"
-            else kind
-        )
+        units = short_text(field.attrs.get("units", field.name))
+        label = f"{units} per standard deviation" if kind == "regression" else kind
         layer = draw_map(ax, field.grid, values, label, 1.0 if kind == "correlation" else None)
         ax.set_title(", ".join(filter(None, [_title(modes, mode), short_text(field.name), short_text(layer)])))
         return ax
@@ -74,8 +69,7 @@ class ClimatePlots(Plots):
 
     def _modes(self, mode: int, rotated: bool) -> Modes:
         modes = (self.fit.rotated or self.fit.varimax()) if rotated else self.fit.modes
-        if not (isinstance(mode, int | Integral) and 1 <= mode <= len(modes)):
-            raise InputError(f"mode is {mode!r}. Give a number from 1 to {len(modes)}.")
+        mode_positions(mode, len(modes))
         return modes
 
 
@@ -86,21 +80,16 @@ def draw_index(ax: Axes, modes: Modes, mode: int, scores: Array, times: Times | 
     starts = np.arange(0, len(values), -(-len(values) // MOST_STEPS_DRAWN))
     years = times.years[starts]
     step = float(np.median(np.diff(years))) if len(years) > 1 else 1 / 12
+    corners = years[:, None] + step * np.array([-0.5, -0.5, 0.5, 0.5])
     for extreme, color in ((np.maximum, RED), (np.minimum, BLUE)):
         # One outline for all bars draws far faster than a patch for each.
         heights = extreme(extreme.reduceat(values, starts), 0)[:, None] * [0, 1, 1, 0]
-        ax.fill_between(
-            (years[:, None] + step * np.array([-0.5, -0.5, 0.5, 0.5])).ravel(),
-            heights.ravel(),
-            color=color,
-            linewidth=0,
-        )
+        ax.fill_between(corners.ravel(), heights.ravel(), color=color, linewidth=0)
     ax.axhline(0, color=GREY, linewidth=0.8)
     ax.ticklabel_format(axis="x", useOffset=False)
     ax.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10], integer=True))
-    ax.set(
-        xlabel="Year" if times.calendar else "Step", ylabel="Standard deviations", title=f"{_title(modes, mode)}, index"
-    )
+    ax.set(xlabel="Year" if times.calendar else "Step", ylabel="Standard deviations")
+    ax.set_title(f"{_title(modes, mode)}, index")
     return ax
 
 

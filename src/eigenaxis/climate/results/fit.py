@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from eigenaxis.api.fit import BY_ROW, Fit
+from eigenaxis.api.fit import BY_ROW, UNSAVED, Fit
 from eigenaxis.api.series import SeriesFit
 from eigenaxis.climate.anomalies.climatology import Design
 from eigenaxis.climate.anomalies.field import Field
-from eigenaxis.climate.anomalies.sampling import Season
+from eigenaxis.climate.axes.periods import Season
 from eigenaxis.climate.axes.times import Times
 from eigenaxis.climate.results import writing
-from eigenaxis.climate.results.anchor import anchored_signs
-from eigenaxis.climate.results.modes import Modes, weight_map
+from eigenaxis.climate.results.modes import Maps, Modes, anchored_signs, weight_map
 from eigenaxis.climate.results.north import North
 from eigenaxis.climate.results.projection import EofProjection, is_gridded, new_steps, project
 from eigenaxis.errors import InputError
@@ -32,7 +31,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class EofFit(SeriesFit):
+class EofFit(SeriesFit, Maps):
     """EOFs. `scores` and `loadings` are plain arrays over the steps and the analysed cells; maps are xarray objects.
 
     step:             the usual days between the fitted steps, or None if they had no dates.
@@ -64,18 +63,19 @@ class EofFit(SeriesFit):
     anchor: Array | None = None
     rotation: Array | None = None
     times: Times | None = field(default=None, metadata=BY_ROW)
+    report_subject: str = field(default="", metadata=UNSAVED)
 
     def __post_init__(self) -> None:
         columns, count = self.model.axes.shape
-        by_cell = (sum(len(item.cells) for item in self.fields),), self.cell_deviations.shape, self.column_weights.shape
-        by_mode = self.index_origin.shape, self.effective_size.shape
+        by_cell = {
+            (sum(len(item.cells) for item in self.fields),),
+            self.cell_deviations.shape,
+            self.column_weights.shape,
+        }
+        by_mode = {self.index_origin.shape, self.effective_size.shape}
         terms = {item.climatology.coefficients.shape[:2] for item in self.fields}
-        if (set(by_cell), set(by_mode), terms, self.regression_array.shape) != (
-            {(columns,)},
-            {(count,)},
-            {self.design.shape},
-            (columns, count),
-        ):
+        found = by_cell, by_mode, terms, self.regression_array.shape
+        if found != ({(columns,)}, {(count,)}, {self.design.shape}, (columns, count)):
             raise ValueError("the maps do not fit the components")
 
     @property
@@ -86,26 +86,6 @@ class EofFit(SeriesFit):
     @property
     def modes(self) -> Modes:
         return Modes(self)
-
-    @property
-    def patterns(self) -> Any:
-        """The EOFs of the weighted anomalies, each of unit length."""
-        return self.modes.patterns
-
-    @property
-    def regression(self) -> Any:
-        """The anomaly that goes with one standard deviation of each index, in the input's units."""
-        return self.modes.regression
-
-    @property
-    def correlation(self) -> Any:
-        """The correlation of each cell's anomalies with each index."""
-        return self.modes.correlation
-
-    @property
-    def indices(self) -> Any:
-        """Time by mode, with unit variance, and zero mean over the base period."""
-        return self.modes.indices
 
     @property
     def weights(self) -> Any:
@@ -126,19 +106,13 @@ class EofFit(SeriesFit):
         if not (isinstance(count, int | Integral) and 1 <= int(count) <= real):
             raise InputError(f"Varimax of {count} modes was asked for, but {real} were found. Rotate 1 to {real}.")
         rotation = rotate_loadings((self.model.axes * np.sqrt(self.variance_ratio))[:, :count]).matrix
-        return Modes(
-            self,
-            rotation * anchored_signs(Modes(self, rotation).columns("regression"), self.column_weights, self.anchor),
-        )
+        signs = anchored_signs(Modes(self, rotation).columns("regression"), self.column_weights, self.anchor)
+        return Modes(self, rotation * signs)
 
     @property
     def rotated(self) -> Modes | None:
         """The modes after varimax, if the analysis was asked for them."""
         return None if self.rotation is None else Modes(self, self.rotation)
-
-    def reconstruct(self, modes: Any = None, *, anomalies: bool = False) -> Any:
-        """The field from the first `modes`, or from a list of mode numbers, with its climatology unless `anomalies`."""
-        return self.modes.reconstruct(modes, anomalies=anomalies)
 
     def project(
         self,
@@ -178,10 +152,12 @@ class EofFit(SeriesFit):
         return summary
 
     def write(self, folder: PathLike, *, report: bool = True, parquet: bool = False) -> list[Path]:
+        self._measure_rows()  # Before the copy, so that it is done once.
         # Cells are named only here, since their names would outweigh all else in the result.
         return Fit.write(replace(self, column_labels=writing.cell_labels(self)), folder, report=report, parquet=parquet)
 
     def save(self, path: PathLike, *, scores: bool = True) -> None:
+        self._measure_rows()
         Fit.save(replace(self, column_labels=None), path, scores=scores)
 
     def write_formats(self, folder: Path) -> None:
@@ -202,7 +178,7 @@ class EofFit(SeriesFit):
         return [*self.preparation, str(self.north()), *([] if self.rotated is None else [f"{self.rotated!r}."])]
 
     def report_methods(self) -> list[str]:
-        return [*self.preparation, "North's errors allow for each index's correlation from one step to the next."]
+        return ["North's errors allow for each index's correlation from one step to the next."]
 
     def report_sections(self) -> list["Section"]:
         from eigenaxis.climate.results.sections import fit_sections

@@ -78,18 +78,14 @@ def _resampled(grid: Grid, values: Array) -> tuple[Array, Array, Array]:
     """A regular raster that takes each pixel from the nearest cell. Folded grids cannot be drawn as they are."""
     from scipy.spatial import KDTree
 
-    latitudes, longitudes = (
-        np.broadcast_to(grid.degrees(name), grid.shape).ravel() for name in (grid.latitude, grid.longitude)
-    )
+    latitudes, longitudes = (np.broadcast_to(angles, grid.shape).ravel() for angles in grid.points)
     known = np.flatnonzero(np.isfinite(latitudes + longitudes))
     known = known[:: -(-len(known) // 200_000)]
     tree = KDTree(unit_vectors(latitudes[known], longitudes[known]), balanced_tree=False, compact_nodes=False)
     reach = np.quantile(tree.query(tree.data[:: -(-tree.n // 2000)], min(5, tree.n + 1))[0][:, -1], 0.9, method="lower")
     _, meridians = eastward_order(np.unique(np.round(longitudes[known], 1) % 360))
-    x, y = (
-        np.linspace(meridians[0], meridians[-1], 280),
-        np.linspace(latitudes[known].min(), latitudes[known].max(), 160),
-    )
+    x = np.linspace(meridians[0], meridians[-1], 280)
+    y = np.linspace(latitudes[known].min(), latitudes[known].max(), 160)
     nearest = tree.query(unit_vectors(y[:, None], x), distance_upper_bound=0.75 * reach)[1]
     return x, y, np.append(values.ravel()[known], np.nan)[nearest]
 

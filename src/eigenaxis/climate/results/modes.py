@@ -1,11 +1,12 @@
 """Modes as xarray objects on the input's grid."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from eigenaxis.api.series import mode_positions
 from eigenaxis.climate.anomalies.field import Field, together, with_columns
 from eigenaxis.climate.axes.times import Times
 from eigenaxis.errors import InputError
@@ -23,16 +24,52 @@ MAP_NAMES = {
 }
 
 
-@dataclass(frozen=True, repr=False)
-class Modes:
-    """A fit's modes, after the orthogonal `rotation` of the leading ones if there is one.
+class Maps(ABC):
+    """What both a fit and a rotation of its modes offer.
 
     Maps have the dimension `mode`, numbered from 1, then the grid's. They are NaN where a cell was masked.
     For several fields they are Datasets with one variable a field.
     """
 
+    @property
+    @abstractmethod
+    def modes(self) -> "Modes": ...
+
+    @property
+    def patterns(self) -> Any:
+        """The EOFs of the weighted anomalies, each of unit length."""
+        return self.modes.maps("patterns")
+
+    @property
+    def regression(self) -> Any:
+        """The anomaly that goes with one standard deviation of each index, in the input's units."""
+        return self.modes.maps("regression")
+
+    @property
+    def correlation(self) -> Any:
+        """The correlation of each cell's anomalies with each index."""
+        return self.modes.maps("correlation")
+
+    @property
+    def indices(self) -> Any:
+        """Time by mode, with unit variance, and zero mean over the base period."""
+        return self.modes.indices_of(self.modes.fit.scores, self.modes.fit.times)
+
+    def reconstruct(self, modes: Any = None, *, anomalies: bool = False) -> Any:
+        """The field from the first `modes`, or from a list of mode numbers, with its climatology unless `anomalies`."""
+        return self.modes.rebuild(self.modes.fit.scores, self.modes.fit.times, modes, anomalies)
+
+
+@dataclass(frozen=True, repr=False)
+class Modes(Maps):
+    """A fit's modes, after the orthogonal `rotation` of the leading ones if there is one."""
+
     fit: "EofFit"
     rotation: Array | None = None
+
+    @property
+    def modes(self) -> "Modes":
+        return self
 
     def __len__(self) -> int:
         return self.fit.n_components if self.rotation is None else len(self.rotation)
@@ -75,32 +112,11 @@ class Modes:
         ]
         return together(arrays).assign_coords(mode=mode_numbers(len(self)))
 
-    @property
-    def patterns(self) -> Any:
-        """The EOFs of the weighted anomalies, each of unit length."""
-        return self.maps("patterns")
-
-    @property
-    def regression(self) -> Any:
-        """The anomaly that goes with one standard deviation of each index, in the input's units."""
-        return self.maps("regression")
-
-    @property
-    def correlation(self) -> Any:
-        """The correlation of each cell's anomalies with each index."""
-        return self.maps("correlation")
-
-    @property
-    def indices(self) -> Any:
-        """Time by mode, with unit variance, and zero mean over the base period."""
-        return self.indices_of(self.fit.scores, self.fit.times)
-
     def standardised(self, scores: Array) -> Array:
         """The indices for some scores, which may lack the last modes."""
         count = scores.shape[1]
-        return self._turned(ratio(scores - self.fit.index_origin[:count], self.fit.model.deviations[:count])).astype(
-            scores.dtype
-        )
+        indices = ratio(scores - self.fit.index_origin[:count], self.fit.model.deviations[:count])
+        return self._turned(indices).astype(scores.dtype)
 
     def indices_of(self, scores: Array, times: Times | None) -> Any:
         assert times is not None  # They are saved with the scores.
@@ -109,15 +125,12 @@ class Modes:
         attrs = {"long_name": "standardised index", "units": "1"}
         return require("xarray", "climate").DataArray(values, coordinates, (times.name, "mode"), "indices", attrs)
 
-    def reconstruct(self, modes: Any = None, *, anomalies: bool = False) -> Any:
-        """The field from the first `modes`, or from a list of mode numbers, with its climatology unless `anomalies`."""
-        return self.rebuild(self.fit.scores, self.fit.times, modes, anomalies)
-
     def rebuild(self, scores: Array, times: Times | None, modes: Any, anomalies: bool) -> Any:
         assert times is not None
         fit = self.fit
         series = self._turned(ratio(scores, fit.model.deviations[: scores.shape[1]]))
-        chosen = _chosen(modes, series.shape[1])
+        first = isinstance(modes, int | np.integer) and modes >= 0
+        chosen = mode_positions(np.arange(1, modes + 1) if first else modes, series.shape[1])
         series, regression = series[:, chosen], self.columns("regression")[:, chosen]
         terms, arrays = fit.design.terms(times), []
         for field, own in with_columns(fit.fields):
@@ -156,18 +169,8 @@ def _on_grid(field: Field, leading: str | None, values: Array, described: str, p
     return field.grid.array(leading, values, field.name, attrs)
 
 
-def _chosen(modes: Any, count: int) -> Array:
-    numbers = (
-        np.arange(1, (count if modes is None else int(modes)) + 1)
-        if isinstance(modes, Integral | None)
-        else np.unique(modes)
-    )
-    if (
-        numbers.dtype.kind not in "iu"
-        or not np.isin(numbers, np.arange(1, count + 1)).all()
-        or (isinstance(modes, int) and modes < 0)
-    ):
-        raise InputError(
-            f"modes is {modes!r}. Give a count up to {count}, or a list of mode numbers from 1 to {count}."
-        )
-    return numbers - 1
+def anchored_signs(regression: Array, weights: Array, columns: Array | None) -> Array:
+    """The signs that make each mode's regression positive, on average over the area of those columns."""
+    if columns is None:
+        return np.ones(regression.shape[1])
+    return np.where((weights[columns] / weights.max()) ** 2 @ regression[columns] < 0, -1.0, 1.0)

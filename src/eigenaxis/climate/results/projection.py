@@ -12,7 +12,7 @@ from eigenaxis.api.labels import listed
 from eigenaxis.api.projection import Projection
 from eigenaxis.climate.anomalies.climatology import Climatology, Terms
 from eigenaxis.climate.anomalies.field import with_columns
-from eigenaxis.climate.anomalies.marks import Usual
+from eigenaxis.climate.anomalies.marks import BEYOND_DOUBT, Usual
 from eigenaxis.climate.anomalies.matrix import AnomalyMatrix, Part, worth_compiling
 from eigenaxis.climate.anomalies.sampling import sample
 from eigenaxis.climate.axes.times import YEARLY, Times
@@ -54,11 +54,9 @@ class EofProjection(Projection):
     def rotated_indices(self) -> Any:
         """The same for the fit's varimax modes, or None if it has none."""
         rotated = self.fit.rotated
-        return (
-            None
-            if rotated is None or len(rotated) > self.scores.shape[1]
-            else rotated.indices_of(self.scores, self.times)
-        )
+        if rotated is None or len(rotated) > self.scores.shape[1]:
+            return None
+        return rotated.indices_of(self.scores, self.times)
 
     def reconstruct(self, modes: Any = None, *, anomalies: bool = False) -> Any:
         """The new fields as the first `modes`, or a list of them, describe them."""
@@ -126,24 +124,23 @@ def new_steps(
         for given, numbers, climatology, (field, own) in zip(
             chosen.variables, cells, climatologies, with_columns(fit.fields), strict=True
         ):
-            usual = Usual(*np.full((2, given.grid.size), np.nan))
-            usual.middles[numbers] = 0 if anomalies else climatology.levels
-            usual.ranges[numbers] = RANGE * fit.cell_deviations[own]
+            usual = Usual(numbers, climatology.levels * (not anomalies), RANGE * fit.cell_deviations[own])
             table = chosen.table(given, room, usual)
             parts.append(Part(table, np.arange(len(times)), numbers, terms, climatology, worth_compiling(table)))
-            _check_level(given.place, parts[-1], field.climatology.levels, usual.ranges[numbers], anomalies)
+            _check_level(given.place, parts[-1], field.climatology.levels, usual.ranges, anomalies)
     matrix = AnomalyMatrix(parts)
     matrix.row_labels = times.labels
     return NewSteps(as_matrix(matrix, memory=memory), times, chosen.changes)
 
 
 def _check_level(place: str, part: Part, levels: Array, ranges: Array, anomalies: bool) -> None:
-    """Refuse anomalies that were given as whole values, and the reverse, where the first step leaves no doubt."""
+    """Refuse other units, anomalies given as whole values and the reverse, where the first step leaves no doubt."""
     values = part.table[slice(0, 1), slice(0, part.table.shape[1])][0, part.cells]
     levels = levels if anomalies else part.climatology.expected(part.terms.take(slice(0, 1)))[0]
     if not (known := np.isfinite(values + levels) & (ranges > 0)).any():
         return
     mistaken = (np.abs(values - levels * anomalies) < np.abs(levels) / 4) & (np.abs(levels) > 4 * ranges)
+    mistaken |= np.abs(values - levels * (not anomalies)) > np.maximum(BEYOND_DOUBT * ranges, np.abs(levels) / 2)
     if mistaken[known].mean() > 0.9:
         remedy = "Leave out --anomalies" if anomalies else f"Convert them to the fit's units, or {_ANOMALIES}"
         raise InputError(

@@ -10,14 +10,18 @@ if TYPE_CHECKING:
     from eigenaxis.climate.results.projection import EofProjection
 
 MODES_SHOWN, FIELDS_SHOWN, ROWS_SHOWN = 3, 4, 20
+_NAMES = "Each mode is a map, its EOF, and an index in time, its principal component (PC)."
 
 
 def fit_sections(fit: "EofFit") -> list[Section]:
     if not fit.n_components:
         return []
-    sections = [Section("Modes", _pictures(fit, fit.n_components, rotated=False)), _separation(fit)]
+    sections = [
+        Section("Modes", [_NAMES, *_pictures(fit, fit.n_components, rotated=False)], leads=True),
+        _separation(fit),
+    ]
     if fit.rotated is not None:
-        sections.append(Section("Varimax", [f"{fit.rotated!r}.", *_pictures(fit, len(fit.rotated), rotated=True)]))
+        sections.append(Section("Varimax", _pictures(fit, len(fit.rotated), rotated=True)))
     return sections
 
 
@@ -45,7 +49,7 @@ def _separation(fit: "EofFit") -> Section:
     ]
     caption = "Each mode's share of the variance, with North's error for its number of independent steps."
     table = Table(("Mode", "Share", "Error", "Independent steps", "Separated"), rows[:ROWS_SHOWN], half=True)
-    return Section("Separation", [str(north), Picture(fit.plot.north(new_axes()), caption), table])
+    return Section("Separation", [Picture(fit.plot.north(new_axes()), caption), table])
 
 
 def projection_sections(projection: "EofProjection") -> list[Section]:

@@ -17,22 +17,16 @@ if TYPE_CHECKING:
     from eigenaxis.climate.results.fit import EofFit
     from eigenaxis.climate.results.projection import EofProjection
 
+_ANGLES = {"latitude": "degrees_north", "longitude": "degrees_east"}
+
 
 def fit_dataset(fit: "EofFit") -> Any:
-    north = fit.north()
+    north, flags = fit.north(), {"flag_values": np.arange(2, dtype=np.int8), "flag_meanings": "no yes"}
     variables = _mode_variables(fit.modes) | _by_field("weights", fit.weights)
     variables |= {
         "north_error": ("mode", north.error, {"long_name": "sampling error of the variance", **_variance_units(fit)}),
         "effective_size": ("mode", north.effective_size, {"long_name": "number of independent steps", "units": "1"}),
-        "separated": (
-            "mode",
-            north.separated.astype(np.int8),
-            {
-                "long_name": "separated by North's rule",
-                "flag_values": np.arange(2, dtype=np.int8),
-                "flag_meanings": "no yes",
-            },
-        ),
+        "separated": ("mode", north.separated.astype(np.int8), {"long_name": "separated by North's rule", **flags}),
     }
     if fit.rotated is not None:
         rotated, every = _mode_variables(fit.rotated), variables["variance"].mode
@@ -84,10 +78,7 @@ def _dataset(variables: dict[str, Any], title: str, fit: "EofFit") -> Any:
     }
     dataset = require("xarray", "climate").Dataset(variables, attrs=attrs)
     for grid in (field.grid for field in fit.fields):
-        for name, standard, units in (
-            (grid.latitude, "latitude", "degrees_north"),
-            (grid.longitude, "longitude", "degrees_east"),
-        ):
+        for name, (standard, units) in zip((grid.latitude, grid.longitude), _ANGLES.items(), strict=True):
             if name in dataset.variables:
                 dataset[name].attrs = {"standard_name": standard, "units": units} | dataset[name].attrs
     for coordinate in dataset.indexes:

@@ -146,6 +146,8 @@ def _run(source: Any, n_atoms: int | None, box: Any) -> Run:
         if not hasattr(source.universe, "trajectory"):
             raise InputError("The Universe has no trajectory. Load one into it, or give the file after it.")
         return universe_run(source.universe.trajectory)
+    if hasattr(source, "xyz"):
+        raise InputError("An MDTraj trajectory is in nm. Give its topology's file, and then 10 * trajectory.xyz.")
     try:
         array = source if hasattr(source, "shape") and hasattr(source.dtype, "kind") else np.asarray(source)
     except (ValueError, AttributeError) as error:

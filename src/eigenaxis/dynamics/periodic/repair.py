@@ -44,7 +44,7 @@ class Links:
         """
         found = np.zeros((len(frames), 2), np.float32)
         if len(self.edges) and (boxes is not None or self.bonded.any()):
-            from eigenaxis.dynamics.rows import kernels
+            from eigenaxis.dynamics.periodic import kernels
 
             boxes = np.zeros((len(frames), 3, 3)) if boxes is None else np.array(boxes, np.float64, order="C")
             edges = self.edges.astype(np.uint32, order="C")

@@ -81,7 +81,7 @@ class XtcRun(Run):
         return HEAD_BYTES + (packed + 3 & ~3) if self.n_atoms // 8 < packed <= 14 * self.n_atoms - 12 else 0
 
     def read(self, frames: Array, atoms: Array) -> tuple[Array, Array]:
-        from eigenaxis.dynamics.rows import kernels
+        from eigenaxis.dynamics.readers import xtc_kernels
 
         if not self.sound[frames].all():
             raise self.damaged(frames[self.sound[frames].argmin()])
@@ -90,14 +90,14 @@ class XtcRun(Run):
         decoded = np.empty((len(frames), self.n_atoms, 3), np.float32)
         decode = self._decode_unlocked if _xdrfile() else self._decode_locked
         decode(frames, decoded)
-        if (row := kernels.first_outside(decoded, np.ascontiguousarray(self.bounds[frames]))) >= 0:
+        if (row := xtc_kernels.first_outside(decoded, np.ascontiguousarray(self.bounds[frames]))) >= 0:
             raise self.damaged(frames[row])
         positions = decoded if len(atoms) == self.n_atoms else pick_atoms(decoded, atoms)
         positions *= ANGSTROM_PER_NM
         return positions, self.boxes[frames]
 
     def _check_streams(self, frames: Array) -> None:
-        from eigenaxis.dynamics.readers.xtc_stream import first_unsound
+        from eigenaxis.dynamics.readers.xtc_kernels import first_unsound
 
         starts, packing = self.offsets[frames] + HEAD_BYTES, self.packing[frames]
         sizes, widths, extents = (np.ascontiguousarray(packing[:, part]) for part in (0, 1, slice(2, 5)))
@@ -109,7 +109,7 @@ class XtcRun(Run):
 
     def _decode_unlocked(self, frames: Array, decoded: Array) -> None:
         """MDTraj's own wrapper holds the interpreter's lock. Through ctypes the same routine runs on every thread."""
-        from eigenaxis.dynamics.rows.kernels import decode_frames
+        from eigenaxis.dynamics.readers.xtc_kernels import decode_frames
 
         library = _xdrfile()
         handle = library.xdrfile_open(os.fsencode(self.path), b"r")

@@ -84,9 +84,8 @@ class ArrayRun(Run):
     def read(self, frames: Array, atoms: Array) -> tuple[Array, Array | None]:
         stored = self.positions[as_slice(frames)]
         chosen = np.ma.filled(stored.astype(self.dtype), np.nan) if np.ma.is_masked(stored) else np.asarray(stored)
-        return pick_atoms(chosen, atoms).astype(self.dtype, copy=False), None if self.boxes is None else self.boxes[
-            frames
-        ]
+        boxes = None if self.boxes is None else self.boxes[frames]
+        return pick_atoms(chosen, atoms).astype(self.dtype, copy=False), boxes
 
 
 class JoinedRun(Run):

@@ -1,6 +1,5 @@
 """A quick look at a file before MDAnalysis parses it, since its parsers trust every line's length and every count."""
 
-import bz2
 import os
 import re
 from pathlib import Path
@@ -33,7 +32,7 @@ def screen(path: str) -> None:
         raise InputError(f"{path} has over 4 GB, which is too large for a TPR file. Check that it is the topology.")
     if suffix not in TEXT_SUFFIXES:
         return
-    with bz2.open(path) if path.lower().endswith(".bz2") else open_bytes(Path(path)) as file:
+    with open_bytes(Path(path)) as file:
         head = piece = file.read(PIECE_BYTES)
         size = 0
         while piece:

@@ -232,13 +232,13 @@ class DynamicsFit(TrajectoryFit):
         return sections.methods(self)
 
     def report_findings(self) -> list[str]:
-        units = self.units
-        lines = [f"{len(self.average):,} atoms; variances are in {units['variance']} and scores in {units['scores']}."]
+        variance, scores = self.units["variance"], self.units["scores"]
+        lines = [f"The variances of these {len(self.average):,} atoms are in {variance}, and the scores in {scores}."]
         if self.has_entropy:
             entropy = self.entropy()
             lines.append(
-                f"Entropy of all {entropy.n_modes:,} modes at {entropy.temperature:g} K: {entropy.quasi_harmonic:,.1f} "
-                f"J/mol/K quasi-harmonic, {entropy.schlitter:,.1f} by Schlitter's formula."
+                f"At {entropy.temperature:g} K all {entropy.n_modes:,} modes have a quasi-harmonic entropy of "
+                f"{entropy.quasi_harmonic:,.1f} J/mol/K, and {entropy.schlitter:,.1f} by Schlitter's formula."
             )
         elif self.weighted and self.known_correlation is not None:
             lines.append("Entropies need the whole spectrum, which takes long at this size. Ask with --temperature.")

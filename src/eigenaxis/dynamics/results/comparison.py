@@ -35,8 +35,7 @@ def compare_runs(
         raise InputError(f"n_modes is {asked!r}. Give a whole number from 1.")
     spectra = []
     for piece, start, stop in zip(frames.pieces, frames.starts, frames.starts[1:], strict=False):
-        run = Frames([piece], frames.links, frames.indices, frames.features)
-        run.memory, run.peak = frames.memory, frames.peak
+        run = frames.changed(pieces=[piece])
         matrix = DenseMatrix(rows.array[start:stop]) if isinstance(rows, DenseMatrix) else run.load()
         spectra.append(real_axes(run, matrix, None, weights))
     count = min(int(asked), *(len(variance) for _, variance in spectra))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from eigenaxis.api.fit import BY_ROW, UNSAVED
-from eigenaxis.api.series import SeriesFit
+from eigenaxis.api.series import SeriesFit, mode_positions
 from eigenaxis.dynamics.molecules.selection import Selection
 from eigenaxis.dynamics.molecules.system import System, open_inputs
 from eigenaxis.dynamics.results import measures, thermodynamics
@@ -40,7 +40,7 @@ class TrajectoryFit(SeriesFit):
 
     row_noun: ClassVar[str] = "frame"
     report_title: ClassVar[str] = "Essential dynamics"
-    report_figures: ClassVar[tuple[str, ...]] = ("scree", "scores")
+    report_figures: ClassVar[tuple[str, ...]] = ("scree",)
 
     selection: Selection
     features: Features
@@ -101,14 +101,13 @@ class TrajectoryFit(SeriesFit):
 
     def _frames_of(self, system: System, memory: Size) -> Frames:
         indices, links = self.selection.locate(system)
-        frames = Frames(system.pieces, links, indices, self.features)
-        frames.memory = parse_size(memory)
-        return frames
+        return Frames(system.pieces, links, indices, self.features, parse_size(memory))
 
     def matrix_of(self, data: Any, memory: Size = None) -> Matrix:
         """Any one input of `project`, prepared. Rows that are not whole frames, such as torsions, pass as they are."""
         width = self.model.n_columns
-        if getattr(data, "ndim", 0) == 2 and data.shape[1] == width != 3 * len(self.selection.atoms):
+        rows = getattr(data, "ndim", 0) == 2 and data.shape[1] == width != 3 * len(self.selection.atoms)
+        if rows or isinstance(data, Matrix):
             return as_matrix(data, memory=memory)
         return self._frames_of(open_inputs([data]), memory).load()
 
@@ -117,14 +116,7 @@ class TrajectoryFit(SeriesFit):
         return super().transform(self.matrix_of(Y, memory), whiten, missing=missing, memory=memory)
 
     def mode_positions(self, modes: Any) -> Array:
-        """Positions from 0 for one mode's number, or a list of them, counted from 1. None means all."""
-        numbers = np.arange(1, self.n_components + 1) if modes is None else np.atleast_1d(modes)
-        if numbers.dtype.kind not in "iu" or not ((numbers >= 1) & (numbers <= self.n_components)).all():
-            raise InputError(
-                f"The modes asked for are {modes!r:.60}, but the fit has modes 1 to {self.n_components}. "
-                "Give numbers among those, or fit more with -k."
-            )
-        return np.unique(numbers) - 1
+        return mode_positions(modes, self.n_components)
 
     def free_energy(
         self, x: int = 1, y: int = 2, *, bins: int | None = None, temperature: float | None = None
@@ -170,7 +162,7 @@ class TrajectoryFit(SeriesFit):
                     f"Compare those with n_modes={min(self.n_components, other.n_components)}, or fit the run again."
                 )
         elif moved or (count is None and not complete):
-            frames = other.frames.with_features(self.features) if moved else other.frames
+            frames = other.frames.changed(self.features) if moved else other.frames
             rows = frames.load() if moved else other.rows
             return real_axes(frames, rows, count, other.model.column_weights)
         axes = other.model.loadings[:, :count]

@@ -45,7 +45,8 @@ class TrajectoryPlots(Plots):
         numbered = bool((np.diff(atoms.resids) == 1).all())
         first = atoms.resids[0] if numbered else 1
         edges = (first - 0.5, first + len(atoms) - 0.5)
-        image = ax.imshow(correlation, cmap=DIVERGING, vmin=-1, vmax=1, origin="lower", extent=(*edges, *edges))
+        style: dict[str, Any] = {"origin": "lower", "interpolation": "none" if len(atoms) < 500 else "auto"}
+        image = ax.imshow(correlation, cmap=DIVERGING, vmin=-1, vmax=1, extent=(*edges, *edges), **style)
         ax.figure.colorbar(image, ax=ax, label="Correlation")
         label = "Residue" if numbered else "Atom, in the order of cross_correlation.csv"
         ax.set(xlabel=label, ylabel=label.partition(",")[0])
@@ -72,12 +73,8 @@ def _extremes(values: Array) -> Array:
         return np.arange(len(values))
     stretches = values[: len(values) // size * size].reshape(-1, size)
     starts = size * np.arange(len(stretches))
-    ends = [
-        starts + stretches.argmin(axis=1),
-        starts + stretches.argmax(axis=1),
-        np.arange(stretches.size, len(values)),
-    ]
-    return np.unique(np.concatenate(ends))
+    ends = starts + np.array([stretches.argmin(axis=1), stretches.argmax(axis=1)])
+    return np.union1d(ends, np.arange(stretches.size, len(values)))
 
 
 def _score_label(fit: Any, mode: int) -> str:

@@ -13,8 +13,6 @@ from eigenaxis.report.page import Picture, Section, Table, new_axes
 SHOWN_COURSES = 3
 SHOWN_MODES = 10
 COLUMNS = {
-    "variance": ("Variance", "{:.5g}"),
-    "variance_ratio": ("Share", "{:.1%}"),
     "cosine_content": ("Cosine content", "{:.2f}"),
     "collectivity": ("Collectivity", "{:.2f}"),
     "frequency": ("Frequency", "{:.4g}"),
@@ -36,6 +34,7 @@ def courses(fit: Any, scores: Any, timeline: Timeline) -> list[Section]:
     figure = Figure(figsize=(6, 4), layout="constrained")
     for mode, ax in enumerate(figure.subplots(count, sharex=True, squeeze=False)[:, 0], 1):
         draw_course(ax, fit, scores, timeline, mode).label_outer()
+        ax.spines[["top", "right"]].set_visible(False)
     pictures = [Picture(figure, "Projections on the first modes over time.")]
     if count > 1 and scores is fit.score_array:
         caption = f"The free-energy surface on PC1 and PC2 at {fit.temperature:g} K. It holds only for unbiased runs."
@@ -52,7 +51,7 @@ def _motion(fit: Any) -> Section:
 
 
 def _modes(fit: Any) -> Section:
-    table, units = fit.mode_table(), fit.units
+    table, units = {key: values for key, values in fit.mode_table().items() if key in COLUMNS}, fit.units
     header = [COLUMNS[key][0] + (f" ({units[key]})" if key in units else "") for key in table]
     rows = [
         [name, *(COLUMNS[key][1].format(values[mode]) for key, values in table.items())]

@@ -46,8 +46,10 @@ class Frames(Matrix):
     peak:    the largest coordinate seen, which sets the input's rounding.
     """
 
-    def __init__(self, pieces: Sequence[Piece], links: Links, indices: Array, features: Features) -> None:
-        self.pieces, self.links, self.indices, self.features = pieces, links, indices, features
+    def __init__(
+        self, pieces: Sequence[Piece], links: Links, indices: Array, features: Features, memory: int | None = None
+    ) -> None:
+        self.pieces, self.links, self.indices, self.features, self.memory = pieces, links, indices, features, memory
         self.places = np.searchsorted(links.atoms, indices)
         self.starts = np.cumsum([0, *(len(frames) for _, frames in pieces)])
         self.shape = (int(self.starts[-1]), features.width)
@@ -55,9 +57,9 @@ class Frames(Matrix):
         self.repairs = np.zeros((self.shape[0], 2), np.float32)
         self.peak = 0.0
 
-    def with_features(self, features: Features) -> "Frames":
-        other = Frames(self.pieces, self.links, self.indices, features)
-        other.memory, other.peak = self.memory, self.peak
+    def changed(self, features: Features | None = None, pieces: Sequence[Piece] | None = None) -> "Frames":
+        other = Frames(pieces or self.pieces, self.links, self.indices, features or self.features, self.memory)
+        other.peak = self.peak
         return other
 
     def native_block(self, span: slice) -> Block:
@@ -101,7 +103,7 @@ class Frames(Matrix):
         for (run, frames), longest in zip(self.pieces, np.split(self.repairs[:, 1], self.starts[1:-1]), strict=True):
             if run.is_binary and len(frames) >= FEWEST_COMPARED:
                 _refuse_stretched(run, frames, longest, self.links)
-        count = np.count_nonzero(self.repairs[:, 0])
+        count = int(self.repairs[:, 0].sum(dtype=int))
         return [Change.of("repaired", count, "frames", "split by the periodic box")] if count else []
 
     @property
@@ -134,6 +136,12 @@ def whole_frames(run: Run, frames: Array, links: Links) -> tuple[Array, Array, f
             f"{run.name}, frame {frames[row]}: atom {links.atoms[atom] + 1} has the coordinate {value}. "
             f"If the simulation blew up there, use the frames before with --stop {frames[row]}."
         )
+    for row in np.flatnonzero((positions[:, 0] == positions[:, -1]).all(axis=1)):
+        if len(links.atoms) > 1 and not np.ptp(positions[row], axis=0).any():
+            raise InputError(
+                f"{run.name}, frame {frames[row]}: all atoms lie on one point, as in a frame that was never written. "
+                f"Use the frames before with --stop {frames[row]}."
+            )
     found = links.make_whole(positions, boxes, run.n_atoms)
     if found[row := found[:, 1].argmax(), 1] > BROKEN_BOND:
         raise InputError(

@@ -46,7 +46,7 @@ def check_rigid(reference: Array, name: str) -> None:
 def mean_reference(frames: Frames, start: Superposition) -> Superposition:
     """Superpose on the mean, and again on the new mean, until it stays put."""
     current = replace(start, analysed=start.fitted)
-    frames = frames.with_features(current)
+    frames = frames.changed(current)
     matrix = frames.load()
     if isinstance(matrix, DenseMatrix):
         # Later rounds need not decode again.
@@ -60,7 +60,7 @@ def mean_reference(frames: Frames, start: Superposition) -> Superposition:
         if np.linalg.norm(mean - current.reference) <= SETTLED * radius:
             return replace(start, reference=mean)
         current = replace(current, reference=mean)
-        matrix = frames.with_features(current)
+        matrix = frames.changed(current)
     raise ConvergenceError(
         "The mean structure does not settle, as the fitted atoms have no common shape. "
         "Fit on a rigid part with --fit-select, or use --reference first."

@@ -1,14 +1,49 @@
-"""Checking XTC's compressed positions before the decoder gets them, since it checks no index of its own.
+"""Decoding XTC's frames. Their compressed positions are checked first, since the decoder checks no index of its own.
 
 The stream is a series of groups: one atom in full, a flag, five more bits if the flag is set, and a run of atoms as
 small steps. The five bits give the run's length, which holds until they come again, and change the steps' width by
 −1, 0 or 1. Following them, without decoding any atom, is enough to know all that the decoder will touch.
 """
 
+from typing import Any
+
+import numpy as np
+
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.jit import kernel
 
 NARROWEST_STEP, WIDEST_STEP = 9, 72
+
+
+@kernel
+def decode_frames(seek: Any, read_xtc: Any, handle: int, offsets: Array, out: Array, unused: Array) -> int:
+    """Call xdrfile for each frame, with no return to Python and its lock between. Returns how many were read.
+
+    A negative offset marks a frame that follows the last one read.
+    """
+    spare = unused.ctypes.data
+    for f in range(len(out)):
+        if offsets[f] >= 0 and seek(handle, offsets[f], 0):
+            return f
+        if read_xtc(handle, out.shape[1], spare, spare, spare, out[f].ctypes.data, spare):
+            return f
+    return len(out)
+
+
+@kernel
+def first_outside(frames: Array, bounds: Array) -> int:
+    """The first frame with an atom below bounds[frame, 0] or above bounds[frame, 1], or -1."""
+    for f in range(len(frames)):
+        x, outside = frames[f], False
+        x0, y0, z0 = np.float32(bounds[f, 0, 0]), np.float32(bounds[f, 0, 1]), np.float32(bounds[f, 0, 2])
+        x1, y1, z1 = np.float32(bounds[f, 1, 0]), np.float32(bounds[f, 1, 1]), np.float32(bounds[f, 1, 2])
+        for i in range(len(x)):
+            outside |= (
+                (x[i, 0] < x0) | (x[i, 1] < y0) | (x[i, 2] < z0) | (x[i, 0] > x1) | (x[i, 1] > y1) | (x[i, 2] > z1)
+            )
+        if outside:
+            return f
+    return -1
 
 
 @kernel
