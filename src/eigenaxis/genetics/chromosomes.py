@@ -44,7 +44,7 @@ def keep_autosomes(panel: Panel, autosomes: int | None, excluded: Collection[str
     numbers = sorted({int(plain) for plain in names.values() if re.fullmatch(r"[0-9]{1,9}", plain)})
     reason = "above --autosomes"
     if autosomes is None:
-        reason = "taken for sex chromosomes or MT; --autosomes overrides this"
+        reason = "taken for X, Y or MT; see --autosomes"
         autosomes = None if named & {"X", "Z"} else _last_autosome(panel, numbers, lambda number: on({str(number)}))
     coded = [str(number) for number in numbers if autosomes is not None and number > autosomes]
     groups = [

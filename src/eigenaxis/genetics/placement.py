@@ -6,12 +6,14 @@ import numpy as np
 
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.packed import PackedBlock, PackedMatrix, dosage_levels
+from eigenaxis.matrices.packed_bits import LOW_BITS, copy_bytes, lowest_one
 from eigenaxis.matrices.packed_calls import Calls
 from eigenaxis.matrices.packed_codes import MISSING, NONE, ONE, TWO, Packed, pack, recode
 from eigenaxis.matrices.packed_products import sum_over_variants
 from eigenaxis.model.changes import Change
 from eigenaxis.model.decomposition import Decomposition
 from eigenaxis.runtime.arrays import FLOAT32, Array, spans_of
+from eigenaxis.runtime.jit import kernel
 from eigenaxis.runtime.memory import budget
 from eigenaxis.runtime.threads import thread_count
 
@@ -110,28 +112,50 @@ def place(model: Decomposition, aligned: Aligned) -> Placement:
 
     plain = sum(calls.map(products, "Scores", 8 * count + 200), np.zeros((calls.samples, count)))
     called = len(calls) - calls.sample_counts(MISSING)
-    scores = np.where((called >= fewest_calls(model))[:, None], plain, np.nan)
-    partial = np.flatnonzero((called >= fewest_calls(model)) & (called < model.n_columns))
+    scores, shared = plain.copy(), axes[aligned.columns]
     room = min(2**28, budget(calls.memory) // 2) // (8 * (count + 1) ** 2 * (thread_count() + 3))
-    for span in spans_of(len(partial) if count else 0, max(1, room)):
-        rows = partial[span]
-        systems = _systems(calls.of_samples(np.isin(np.arange(calls.samples), rows)), axes[aligned.columns])
+    for span in spans_of(calls.samples if count and called.min() < model.n_columns else 0, max(1, room)):
+        marks = np.zeros(calls.samples, bool)
+        marks[span] = True
+        systems = _systems(calls.of_samples(marks), shared, 2 * called[span] < len(calls))
         # Null components, and directions that the calls do not touch, get a score of 0.
-        systems += 1e-6 * (called[rows] / model.n_columns)[:, None, None] * np.eye(count)
-        scores[rows] = np.linalg.solve(systems, plain[rows, :, None])[:, :, 0]
+        systems += 1e-6 * ((called[span] + 1) / model.n_columns)[:, None, None] * np.eye(count)
+        scores[span] = np.linalg.solve(systems, plain[span, :, None])[:, :, 0]
+    scores[called < fewest_calls(model)] = np.nan
     return Placement(plain, scores, called)
 
 
-def _systems(calls: Calls, axes: Array) -> Array:
-    """VᵀDV for each sample: a product of the marks on its calls with the products of pairs of loadings."""
+def _systems(calls: Calls, axes: Array, sparse: Array) -> Array:
+    """VᵀDV for each sample: a sum over its calls if it is `sparse`, and else VᵀV less a sum over its gaps."""
     left, right = np.triu_indices(axes.shape[1])
+    turned = pack(np.pad(sparse, (0, -len(sparse) % 32))[None])[0].view(np.int64)
 
-    def products(packed: Packed, span: slice) -> Array:
-        marks, lines = np.broadcast_to(np.arange(4) != MISSING, (len(packed), 4)), axes[span]
-        pieces = (lines[:, left[pairs]] * lines[:, right[pairs]] for pairs in spans_of(len(left), 64))
-        return np.hstack([sum_over_variants(packed, thin, marks) for thin in pieces])
+    def sums(packed: Packed, span: slice) -> Array:
+        found = np.zeros((32 * len(turned), len(left)), FLOAT32)
+        _add_pairs(packed.data, packed.rows, turned, np.zeros_like(turned), axes[span], found)
+        return found[: calls.samples]
 
-    upper = sum(calls.map(products, "Least squares", 1000), np.zeros((calls.samples, len(left))))
+    upper = sum(calls.map(sums, "Least squares", 1000), np.zeros((calls.samples, len(left))))
+    upper[~sparse] = (axes.T.astype(np.float64) @ axes)[left, right] - upper[~sparse]
     systems = np.empty((calls.samples, axes.shape[1], axes.shape[1]))
     systems[:, left, right] = systems[:, right, left] = upper
     return systems
+
+
+@kernel
+def _add_pairs(data: Array, rows: Array, turned: Array, buffer: Array, axes: Array, sums: Array) -> None:
+    """Add the products of a variant's loadings to each sample that lacks it or, if `turned`, to each that has it."""
+    pairs = np.empty(sums.shape[1], sums.dtype)
+    for v in range(len(rows)):
+        at = 0
+        for i in range(axes.shape[1]):
+            for j in range(i, axes.shape[1]):
+                pairs[at], at = axes[v, i] * axes[v, j], at + 1
+        copy_bytes(data, rows[v] * data.shape[1], buffer, 0, data.shape[1])
+        for w in range(len(buffer)):
+            marks = (buffer[w] & ~(buffer[w] >> 1) & LOW_BITS) ^ turned[w]
+            while marks:
+                sample = np.uint64(32 * w + (lowest_one(marks) >> 1))
+                for pair in range(len(pairs)):
+                    sums[sample, pair] += pairs[pair]
+                marks &= marks - 1

@@ -11,7 +11,7 @@ from eigenaxis.report.plots import Plots
 from eigenaxis.report.scatter import scatter
 from eigenaxis.report.style import BLUE, GREY, INK, ORANGE, axes_or_new, short_text
 
-_BINS, _MOST_TICKS, _MOST_LINES = 1500, 40, 2000
+_BINS, _MOST_TICKS, _MOST_LINES = 800, 40, 2000
 
 
 class GeneticsPlots(Plots):
@@ -24,8 +24,9 @@ class GeneticsPlots(Plots):
         starts = np.flatnonzero(chromosome_starts(fit.variants[order]))
         sizes = np.abs(fit.model.loadings[order, component - 1]) * np.sqrt(len(order))
         edges = np.arange(0, len(order), len(order) // _BINS + 1)
-        shades = np.where(np.searchsorted(starts, edges, "right") % 2, BLUE, GREY)
-        ax.vlines(edges, 0, np.maximum.reduceat(sizes, edges), colors=shades.tolist(), linewidth=0.6)
+        peaks, odd = np.maximum.reduceat(sizes, edges), np.searchsorted(starts, edges, "right") % 2
+        for parity, color in enumerate((GREY, BLUE)):
+            ax.fill_between(edges, peaks * (odd == parity), step="mid", color=color, linewidth=0)
         lengths = np.diff(starts, append=len(order))
         named = lengths >= len(order) / (2 * _MOST_TICKS)
         names = [

@@ -127,7 +127,7 @@ class GeneticsFit(Fit):
 
     def note(self, marks: Any, action: str, reason: str) -> None:
         """Record a change to the marked samples."""
-        self.changes += recorded(Change.of(action, np.count_nonzero(marks), "samples", reason, self.row_labels[marks]))
+        self.changes += recorded(Change.of(action, int(marks.sum()), "samples", reason, self.row_labels[marks]))
 
     def place(self, aligned: Aligned, shrinkage_correction: bool) -> tuple[Array, Array, Array]:
         """Each sample's scores, its number of calls, and whether it was fitted and so gets its fitted scores back."""

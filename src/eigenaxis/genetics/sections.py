@@ -40,7 +40,8 @@ def _tracy_widom(fit: "GeneticsFit") -> Section:
         .rows()
     ]
     header = ("Component", "Eigenvalue", "Share of variance", "Tracy-Widom", "p-value", "Effective variants")
-    return Section("Tracy-Widom tests", [Table(header, rows, "Eigenvalues sum to one less than the fitted samples.")])
+    caption = "Eigenvalues are the variances in smartpca's units, in which all sum to one less than the fitted samples."
+    return Section("Tracy-Widom tests", [Table(header, rows, caption)])
 
 
 def _p_value(log: float | None) -> str:

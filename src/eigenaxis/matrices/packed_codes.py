@@ -25,8 +25,8 @@ def row_bytes(samples: int) -> int:
 
 def pack(codes: Array) -> Array:
     """Packed rows from rows of one code a byte."""
-    padded = np.zeros((len(codes), 4 * row_bytes(codes.shape[1])), np.uint8)
-    padded[:, : codes.shape[1]] = codes
+    padded = np.pad(codes, [(0, 0), (0, -codes.shape[1] % 4)]) if codes.shape[1] % 4 else codes
+    padded = np.ascontiguousarray(padded, np.uint8)
     # The product moves each of a word's four codes into its top byte.
     return ((padded.view("<u4") * np.uint32(0x01041040)) >> 24).astype(np.uint8)
 

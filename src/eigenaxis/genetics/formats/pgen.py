@@ -1,9 +1,8 @@
 """PLINK 2: .pgen with .pvar and .psam, through pgenlib. Only hard calls are read."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,7 +12,7 @@ from eigenaxis.genetics.formats.columns import Columns, parse_columns, read_byte
 from eigenaxis.genetics.formats.plink import read_bim, read_fam
 from eigenaxis.genetics.panel import Panel, Samples
 from eigenaxis.matrices.packed_calls import Calls
-from eigenaxis.matrices.packed_codes import MISSING, NONE, ONE, TWO, pack, recode
+from eigenaxis.matrices.packed_codes import pack, row_bytes
 from eigenaxis.runtime.arrays import Array, even_spans, spans_of
 from eigenaxis.runtime.extras import require
 from eigenaxis.runtime.progress import track
@@ -40,27 +39,23 @@ def read_pgen(path: Path, memory: int | None) -> Panel:
         )
 
     def convert(span: slice) -> Array:
-        record = span.start
+        rows, done = np.empty((span.stop - span.start, row_bytes(len(samples))), np.uint8), 0
         try:
             with pgenlib.PgenReader(bytes(path), len(samples), len(variants), allele_idx_offsets=offsets) as reader:
-                pieces = []
-                for record, dosages in _dosages(reader, span, len(samples)):  # noqa: B007
-                    pieces.append(pack(dosages.view(np.uint8) & 3))  # A missing call is −9, whose low bits are 3.
+                for piece in spans_of(len(rows), max(1, 2**19 // len(samples))):
+                    dosages, done = np.empty((piece.stop - piece.start, len(samples)), np.int8), piece.start
+                    reader.read_range(span.start + piece.start, span.start + piece.stop, dosages)
+                    # A missing call is −9, whose low bits are 3. The codes of 0 to 3 are their Gray codes, inverted.
+                    packed = pack(dosages.view(np.uint8) & 3)
+                    rows[piece] = ~(packed ^ (packed >> 1 & 0x55))
         except RuntimeError as error:
-            raise InputError(f"{path} cannot be read from record {record + 1:,} on ({error}). {_REMEDY}") from error
-        return recode(np.concatenate(pieces), (NONE, ONE, TWO, MISSING))
+            record = span.start + done + 1
+            raise InputError(f"{path} cannot be read from record {record:,} on ({error}). {_REMEDY}") from error
+        return rows
 
-    spans = even_spans(len(variants), -(-len(variants) * len(samples) // min(2**26, memory or 2**26)))
+    spans = even_spans(len(variants), -(-len(variants) * len(samples) // min(2**24, memory or 2**24)))
     pieces = track(ordered_map(convert, spans), "Reading", len(spans))
     return Panel(str(path), samples, variants, Calls.collected(pieces, len(samples), memory))
-
-
-def _dosages(reader: Any, span: slice, samples: int) -> Iterator[tuple[int, Array]]:
-    """Pieces of cache size, each with the number of the record that follows it."""
-    for piece in spans_of(span.stop - span.start, max(1, 2**18 // samples)):
-        dosages = np.empty((piece.stop - piece.start, samples), np.int8)
-        reader.read_range(span.start + piece.start, span.start + piece.stop, dosages)
-        yield span.start + piece.stop, dosages
 
 
 def _read_samples(path: Path) -> Samples:

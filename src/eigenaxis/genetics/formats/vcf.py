@@ -25,7 +25,7 @@ _BGZF_END = _BGZF_START + bytes.fromhex("0000000000ff0600424302001b0003000000000
 
 
 def read_vcf(path: Path, memory: int | None) -> Panel:
-    sites, totals = [], np.zeros(6, np.int64)
+    sites, totals = list[bytes](), np.zeros(6, np.int64)
     size = min(PIECE_BYTES, (memory or 2**40) // 32)
     likely_bytes = path.stat().st_size * (1 if path.suffix == ".vcf" else 10)
 
