@@ -16,8 +16,8 @@ NOISE_METHODS = ("auto", "tracy-widom", "parallel", "gavish-donoho")
 CountRule = Callable[[Spectrum, View, Callable[[int], Array]], int | None]
 """The number of components to keep, or None if more of the spectrum is needed to tell.
 
-Once every eigenvalue is known, None means all of them. The third argument gives the first so many loadings, and may
-cost a pass. A rule raises ConvergenceError to ask for a higher precision.
+Once every eigenvalue is known, None means all of them. The third argument gives the first so many loadings, of those
+whose values are known, and may cost a pass. A rule raises ConvergenceError to ask for a higher precision.
 """
 
 

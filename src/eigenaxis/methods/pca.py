@@ -51,6 +51,8 @@ class Search:
     count: int = 0
     view: View | None = None
     routes: list[Route] = field(default_factory=list)
+    solved: Eigenpairs | None = None
+    """The most pairs that the last route has given."""
     scatter: Array | None = None
     """AᵀA, if the answer came from it."""
 
@@ -146,6 +148,7 @@ class Search:
         route = choose(self.matrix, max(self.count, 1), self.solver, self.tolerance, precision)
         if route != last:
             self.routes.append(route)
+            self.solved = None
         if self.view is None or self.view.affine.precision != route.precision:
             passes = self.view.passes if self.view else 0
             self.view = None
@@ -156,9 +159,13 @@ class Search:
     def _solve(self, side: Side, count: int) -> Eigenpairs | None:
         if not side.view.rank:
             return Eigenpairs(np.empty(0), np.empty((side.size, 0)), np.empty(0), exact=True)
-        solver = self.routes[-1].solver
+        solver, count = self.routes[-1].solver, min(max(count, 1), side.view.rank)
         try:
-            return SOLVERS[solver](side, min(max(count, 1), side.view.rank), self.tolerance, self.seed)
+            known = self.solved and self.solved.with_vectors(count)
+            self.solved = known or SOLVERS[solver](side, count, self.tolerance, self.seed)
+            if isinstance(self.wanted, int):
+                self.solved.leading = None  # It holds a matrix as large as the Gram matrix.
+            return self.solved
         except ConvergenceError:
             if solver == "deflated krylov":
                 raise
@@ -173,8 +180,7 @@ class Search:
         view = side.view
 
         def axes(count: int) -> Array:
-            enough = pairs if count <= pairs.vectors.shape[1] else self._solve(side, count) or pairs
-            return principal_axes(side, enough.vectors[:, :count])
+            return principal_axes(side, (pairs.with_vectors(min(count, len(pairs.values))) or pairs).vectors[:, :count])
 
         count = self.wanted(_spectrum(view, pairs), view, axes)
         if count is not None:

@@ -1,6 +1,7 @@
 """What a solver is asked for, and what it returns."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,6 +43,7 @@ class Eigenpairs:
     rest_squares: Σλ² over the eigenvalues after `values`, with its standard error.
     exact:        as accurate as a float64 SVD, so that nothing is left to check.
     lowest:       the smallest Ritz value seen. A negative one shows that the operator is not definite.
+    leading:      gives any number of leading vectors, where the work done so far makes them cheap.
     """
 
     values: Array
@@ -52,6 +54,13 @@ class Eigenpairs:
     rest_squares: tuple[float, float] = (0.0, 0.0)
     exact: bool = False
     lowest: float = 0.0
+    leading: Callable[[int], Array] | None = None
+
+    def with_vectors(self, count: int) -> "Eigenpairs | None":
+        """These pairs with at least `count` vectors, unless that takes a new solve."""
+        if count <= self.vectors.shape[1]:
+            return self
+        return replace(self, vectors=self.leading(count), residuals=np.zeros(count)) if self.leading else None
 
     def after(self, count: int) -> float:
         """The eigenvalue that follows the first `count`."""

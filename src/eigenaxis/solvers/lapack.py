@@ -1,5 +1,8 @@
 """Eigenpairs of a symmetric matrix at hand, from LAPACK or from its device's counterpart."""
 
+from collections.abc import Callable
+from contextlib import suppress
+
 import numpy as np
 
 from eigenaxis.matrices.places import HOST, MIN_DEVICE_ORDER, Place, place_of
@@ -20,30 +23,41 @@ def eigh_seconds(size: int, count: int | None = None, place: Place = HOST) -> fl
 
 def whole_spectrum(matrix: Array, rounding: float, count: int | None = None) -> Eigenpairs:
     """Every eigenvalue, and at least the `count` leading vectors."""
-    size, place = len(matrix), place_of(matrix)
+    size, place, leading = len(matrix), place_of(matrix), None
     if size <= 24 or place is not HOST:
         values, vectors = place.eigh(matrix)
     elif count is None or eigh_seconds(size, count) >= eigh_seconds(size):
         with brief_blas_work(eigh_seconds(size)):
             values, vectors = np.linalg.eigh(matrix)
     else:
-        values, vectors = _with_leading_vectors(matrix, count)
+        values, leading = _reduced(matrix)
+        vectors = leading(count)[:, ::-1]
     rounding += solver_rounding(max(values[-1], -values[0]))
-    return Eigenpairs(values[::-1], vectors[:, ::-1], np.zeros(vectors.shape[1]), rounding=rounding, lowest=values[0])
+    residuals = np.zeros(vectors.shape[1])
+    return Eigenpairs(values[::-1], vectors[:, ::-1], residuals, rounding=rounding, lowest=values[0], leading=leading)
 
 
-def _with_leading_vectors(matrix: Array, count: int) -> tuple[Array, Array]:
-    """LAPACK's drivers give either some pairs or all. Its steps give all values, and only the vectors wanted."""
+def _reduced(matrix: Array) -> tuple[Array, Callable[[int], Array]]:
+    """All the values, rising, and a function that gives so many leading vectors.
+
+    LAPACK's drivers give either some pairs or all. Its steps give all values, and only the vectors wanted.
+    """
     from scipy.linalg import eigh_tridiagonal, lapack
 
     size = len(matrix)
-    with brief_blas_work(eigh_seconds(size, count)):
+    with brief_blas_work(eigh_seconds(size, 1)):
         reflectors, diagonal, beside, factors, _ = lapack.dsytrd(matrix.T, lower=1, lwork=64 * size)
-        values = eigh_tridiagonal(diagonal, beside, eigvals_only=True, lapack_driver="sterf")
-        wanted = (size - count, size - 1)
-        try:
-            _, vectors = eigh_tridiagonal(diagonal, beside, select="i", select_range=wanted, lapack_driver="stebz")
-        except np.linalg.LinAlgError:
-            return np.linalg.eigh(matrix)  # Bisection cannot cut through a cluster of equal values.
-        vectors[1:] = lapack.dormqr("L", "N", reflectors[1:, :-1], factors, vectors[1:], 64 * (count + 65))[0]
-    return values, vectors
+
+    def leading(count: int) -> Array:
+        vectors = None
+        with brief_blas_work(eigh_seconds(size, count)):
+            if count < size / 8:
+                with suppress(np.linalg.LinAlgError):  # Bisection cannot cut through a cluster of equal values.
+                    wanted = {"select": "i", "select_range": (size - count, size - 1), "lapack_driver": "stebz"}
+                    vectors = eigh_tridiagonal(diagonal, beside, **wanted)[1]
+            if vectors is None:
+                vectors = eigh_tridiagonal(diagonal, beside)[1][:, -count:]
+            vectors[1:] = lapack.dormqr("L", "N", reflectors[1:, :-1], factors, vectors[1:], 64 * (count + 65))[0]
+        return vectors[:, ::-1]
+
+    return eigh_tridiagonal(diagonal, beside, eigvals_only=True, lapack_driver="sterf"), leading
