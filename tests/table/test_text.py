@@ -134,6 +134,8 @@ def test_gaps(saved, gap, row):
         (text()[:-14], "line 25: .* this line has [34]"),
         (text(changed(20, 0, '"Zoë')), "line 21: .*quote"),
         (text(changed(20, 5, '"Oslo')), "line 21: .*quote"),
+        ('a,b\n"1","5"\n"2","4"\n"3","', "line 4, column 'b': the value is missing"),
+        (zipped(text())[:60] + zipped(text())[120:], "cut short"),
         (gzip.compress(text().encode())[:-20], "cut short"),
         (zipped(text())[:-30], "cut short"),
         (text().encode("ascii", "ignore").decode().encode("utf-16-le"), "--encoding utf-16-le"),
@@ -147,7 +149,7 @@ def test_gaps(saved, gap, row):
 )
 def test_bad_files_name_the_place(saved, content, message):
     with pytest.raises(ea.InputError, match=r"table\.csv.*" + message):
-        ea.table.pca(saved(content))
+        ea.table.pca(saved(content), missing="error")
 
 
 def test_names_that_look_like_gaps_or_totals_are_kept(saved):

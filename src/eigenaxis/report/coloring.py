@@ -59,19 +59,17 @@ def _natural(name: str) -> tuple[int, str]:
     return (int(name), "") if name.isdecimal() and len(name) < 19 else (10**19, name)
 
 
-def _largest(sizes: Array, count: int) -> Array:
-    """The rows of the `count` largest. A sample gives a bound for them, which spares partitioning all the rest."""
-    bound = np.sort(np.nan_to_num(sizes[:: len(sizes) // (100 * count) + 1]))[-count]
-    rows = np.flatnonzero(sizes >= bound)
-    return rows[np.argsort(-sizes[rows], stable=True)[:count]]
-
-
 def shown_rows(points: Array, most: int) -> Array:
     """At most `most` rows, in order: the most extreme on each axis, and a fixed random sample of the rest."""
     rows, axes = points.shape
     if rows <= most:
         return np.arange(rows)
     ends = max(1, most // 100 // max(axes, 1))
-    extreme = [_largest(np.abs(column), ends) for column in points.T]
+    # Extremes thin out by rank until the sample takes over. The farthest alone would look like a cluster of their own.
+    ranks = np.unique(np.geomspace(1, ends * rows // most, ends).astype(int)) - 1
+    extreme = []
+    for nearness in -np.abs(points.T, order="C"):
+        far = np.argpartition(nearness, ranks[-1])[: ranks[-1] + 1]
+        extreme.append(far[np.argsort(nearness[far])[ranks]])
     sample = np.random.default_rng(0).choice(rows, most - ends * axes, replace=False)
     return np.unique(np.concatenate([sample, *extreme]))

@@ -29,7 +29,8 @@ def loadings(ax: Axes, fit: Any, number: int, most: int) -> Axes:
 def biplot_arrows(ax: Axes, fit: Any, points: Array, x: int, y: int, most: int) -> Axes:
     """Each column's coordinates, all stretched alike to the size of the cloud."""
     tips = fit.model.axes[:, [x - 1, y - 1]] * fit.model.deviations[[x - 1, y - 1]]
-    reach = np.quantile(np.hypot(*points[:: len(points) // 5000 + 1].T), 0.97)
+    radii = np.hypot(*points[:: len(points) // 5000 + 1].T)
+    reach = max(np.quantile(radii, 0.97), 0.7 * radii.max())
     tips = tips * (reach / (np.hypot(*tips.T).max() or 1.0))
     shown = _longest(tips, most)
     _arrows(ax, tips[shown], [column_name(fit, column) for column in shown], INK)

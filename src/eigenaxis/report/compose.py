@@ -17,6 +17,7 @@ from eigenaxis.report.facts import (
     leading_scores,
     percent,
     real_count,
+    verdicts,
 )
 from eigenaxis.report.findings import changes, opening
 from eigenaxis.report.methods import methods_section
@@ -118,7 +119,7 @@ class _Figures:
             columns["Variance"] = fit.variance
         columns |= {"Share": map(percent, shares), "Cumulative": map(percent, np.cumsum(shares))}
         if test is not None:
-            columns["Above the noise"] = ["yes" if at < test.n_significant else "no" for at in range(len(shares))]
+            columns["Above the noise"] = verdicts(test, len(shares))
         caption = f"The first {len(shares)} of {self.count:,} components." if len(shares) < self.count else ""
         return Table(list(columns), list(zip(*columns.values(), strict=False)), caption, half)
 

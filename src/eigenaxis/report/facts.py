@@ -14,6 +14,11 @@ def is_pca(fit: Any) -> bool:
     return fit.kind.rpartition(".")[2] not in ("kernel", "ica")
 
 
+def verdicts(test: Any, count: int) -> list[str]:
+    """Whether each of the first components stands above the noise."""
+    return ["yes" if at < test.n_significant else "unproven" if test.at_least else "no" for at in range(count)]
+
+
 def real_count(fit: Any) -> int:
     """How many components have any variance."""
     return int(np.count_nonzero(fit.variance_ratio))

@@ -29,8 +29,9 @@ def opening(fit: Any, summary: dict[str, Any]) -> list[str | Items]:
     if is_pca(fit) and (fit.column_labels is not None or fit.kind == "pca") and getattr(fit, "report_drivers", True):
         count = leading_count(fit, MOST_DESCRIBED)
         test = fit.noise_test()
+        below = count if test is None or test.at_least else test.n_significant
         lines = [
-            f"{axis_name(fit, number)}{', not above the noise,' * bool(test and number > test.n_significant)} "
+            f"{axis_name(fit, number)}{', not above the noise,' * (number > below)} "
             f"{drivers(fit, fit.model.axes[:, number - 1])}."
             for number in range(1, count + 1)
         ]

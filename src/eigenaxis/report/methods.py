@@ -45,7 +45,12 @@ def _pca_sentences(fit: Any) -> list[str]:
     ]
     if accuracy.tied[fit.variance > 0].any():
         sentences.append("Some variances are tied, so that only the space which those components span is determined.")
-    if test is not None:
+    if test is not None and fit.serial and test.method == "auto":
+        sentences.append(
+            "Components were tested in turn against noise that persists from row to row as their remainder does, and "
+            "the last must stand clear of the slope of those after it. One that fails may still be physical."
+        )
+    elif test is not None:
         how = _TESTS.get(test.method, f"by the method “{test.method}”")
         sentences.append(f"Components were tested in turn {how}, at a false-alarm rate of {test.alpha:g}.")
     return sentences

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.report.facts import percent
+from eigenaxis.report.facts import percent, verdicts
 
 SHOWN = 8
 
@@ -19,7 +19,7 @@ def fit_html(fit: Any) -> str:
         "cumulative": list(map(percent, np.cumsum(shares[:SHOWN]))),
     }
     if test is not None:
-        rows["above the noise"] = ["yes" if at < test.n_significant else "no" for at in range(len(names))]
+        rows["above the noise"] = verdicts(test, len(names))
     more = ["…"] * (len(shares) > SHOWN)
     head = "".join(f"<th>{escape(name)}</th>" for name in ["", *names, *more])
     body = "".join(

@@ -22,7 +22,7 @@ def scree(ax: Axes, fit: Any, most: int) -> Axes:
     handles: list[Any] = []
     for chosen, shade, label in (
         (numbers <= real, BLUE, "above the noise"),
-        (numbers > real, GREY, "within the noise"),
+        (numbers > real, GREY, _below(test)),
     ):
         if chosen.any():
             handles.append(ax.bar(numbers[chosen], shares[chosen], color=shade, label=label if test else "share"))
@@ -63,7 +63,7 @@ def spectrum(ax: Axes, fit: Any) -> Axes:
         handles += ax.plot(x, density, color=ORANGE, linewidth=2, label="Marchenko-Pastur")
     along = ax.get_xaxis_transform()
     for shown, style in (
-        (noise, {"marker": "|", "color": INK, "alpha": 0.6, "label": "within the noise"}),
+        (noise, {"marker": "|", "color": INK, "alpha": 0.6, "label": _below(test)}),
         (signal, {"marker": "v", "color": BLUE, "label": "above the noise"}),
     ):
         if len(shown):
@@ -78,6 +78,10 @@ def spectrum(ax: Axes, fit: Any) -> Axes:
     ax.set_xlim(max(0, lowest - (top - lowest) / 5), (1.3 if top > 4 * high else 1.05) * top or 1)
     _legend_above(ax, handles)
     return ax
+
+
+def _below(test: Any) -> str:
+    return "unproven" if test is not None and test.at_least else "within the noise"
 
 
 def _legend_above(ax: Axes, handles: list[Any]) -> None:

@@ -1,5 +1,6 @@
 """Files that may be compressed, and large text a block of whole lines at a time."""
 
+import errno
 import os
 import zipfile
 from collections.abc import Iterator
@@ -36,7 +37,7 @@ def open_bytes(path: Path, name: str | None = None) -> Iterator[IO[bytes]]:
 
 def _is_damage(error: Exception) -> bool:
     if isinstance(error, OSError):
-        return error.errno is None  # One with a number comes from the system, as when a disk is full.
+        return error.errno in (None, errno.EINVAL)  # Others come from the system, as when a disk is full.
     # Each codec has a class of error of its own, and which codec is used depends on the platform.
     return isinstance(error, EOFError) or type(error).__name__ in _CODEC_ERRORS
 

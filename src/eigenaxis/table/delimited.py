@@ -111,6 +111,8 @@ class _Delimited:
     def _parsed(self, chunk: bytes, schema: Schema, gaps: dict[str, str]) -> pl.DataFrame | None:
         """The chunk by Polars, if it has exactly one full row a line."""
         mark = self.separator
+        if chunk[-9:].rstrip().endswith((f'{mark}"'.encode(), b'\n"')):
+            return None  # Polars panics on a quote that opens at the very end.
         try:
             frame = pl.read_csv(
                 chunk,
@@ -120,7 +122,7 @@ class _Delimited:
                 null_values=gaps or None,
                 decimal_comma=self.layout.spelling.decimal == "," and mark != ",",
             )
-        except pl.exceptions.PolarsError:
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             return None
         codes, quoted = np.frombuffer(chunk, np.uint8), b'"' in chunk
         if quoted and (np.count_nonzero(codes[:-1] == 10) + 1 != frame.height or f'{mark} "'.encode() in chunk):

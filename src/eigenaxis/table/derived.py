@@ -105,7 +105,7 @@ class DerivedFit(TableResult, ABC):
         limit = float(np.abs(values).max()) or 1.0
         ax = new_axes(6, 1.2 + 0.25 * max(len(shown), 6))
         image = ax.imshow(values[shown], DIVERGING, vmin=-limit, vmax=limit, aspect="auto", interpolation="none")
-        ax.set_xticks(range(values.shape[1]), self.component_names[:SHOWN])
+        ax.set_xticks(range(values.shape[1]), self.component_names[:SHOWN], rotation=90 * (values.shape[1] > 5))
         ax.set_yticks(range(len(shown)), [short_text(self.column_labels[column]) for column in shown])
         ax.figure.colorbar(image, label=quantity)
         return Picture(ax, caption)
