@@ -97,7 +97,7 @@ WORKLOADS = [
     Workload("gaps", "20,000 x 100 with 10% gaps", gaps),
     Workload("varimax", "1,000 x 10 loadings", rotation),
     resampling(20_000, 50),
-    resampling(200, 5000),
+    resampling(100, 2000),
     significance(2000, 50, 10),
     significance(100_000, 300, 20),
     significance(500, 100_000, 20),

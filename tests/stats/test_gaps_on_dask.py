@@ -13,12 +13,12 @@ from tests.stats.test_gaps import with_gaps
 
 @pytest.fixture(autouse=True)
 def no_slab_comes_to_the_client(monkeypatch):
-    monkeypatch.setattr(DaskMatrix, "native_block", None)
+    monkeypatch.setattr(DaskMatrix, "_fetch", None)
 
 
 @pytest.mark.parametrize(("shape", "chunks"), [((200, 20), (70, 20)), ((30, 300), (30, 110)), ((60, 50), (25, 25))])
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
-def test_equals_the_fit_in_memory_and_stays_lazy(shape, chunks, layout):
+def test_equals_the_fit_in_memory_and_stays_lazy(shape, chunks, layout, monkeypatch):
     X, _ = with_gaps(*shape)
     array, weights = da.from_array(X, chunks=chunks).map_blocks(layout), np.arange(len(X)) % 3
     expected, found = (ea.pca(data, 3, missing="impute", row_weights=weights) for data in (X, array))
@@ -26,6 +26,8 @@ def test_equals_the_fit_in_memory_and_stays_lazy(shape, chunks, layout):
     np.testing.assert_allclose(found.completed.compute(), expected.completed, rtol=1e-9)
     np.testing.assert_allclose(found.transform(array).compute(), expected.transform(X), atol=1e-7)
     np.testing.assert_allclose(found.describe_rows().distance, expected.describe_rows().distance)
+    monkeypatch.undo()  # The test of noise fetches its sample of rows.
+    np.testing.assert_allclose(found.significance().thresholds[:3], expected.significance().thresholds[:3], rtol=1e-5)
 
 
 @pytest.mark.parametrize("lazy", [True, False])

@@ -46,7 +46,7 @@ def unmixed(left: Array, leverage: Array) -> Array:
     free = np.maximum(1 - leverage, 1e-12)
     variances = left / free
     # P mixes each variance with the others, which pulls it towards their mean. This undoes that.
-    return variances + np.minimum(leverage / free, 0.5) * np.clip(variances - left.sum() / free.sum(), -variances, None)
+    return variances + np.minimum(leverage / free, 0.5) * np.maximum(variances - left.sum() / free.sum(), -variances)
 
 
 def weight_histogram(weights: Array | None) -> Array | None:

@@ -32,7 +32,7 @@ def independent_columns(evidence: Evidence, alpha: float) -> Verdict:
     live = slice(None) if evidence.columns.all() else evidence.columns > 0
     # What cancellation leaves of a loud column, once its component is taken out, is no noise.
     left, rounding = evidence.columns[live] * (1 - 1024 * EPS64), evidence.rounding[live]
-    leverage, axes = np.zeros(len(left)), evidence.axes(FIRST_AXES)[live]
+    leverage, axes = np.zeros(len(left)), np.asfortranarray(evidence.axes(FIRST_AXES)[live])
     count, thresholds = 0, list[float]()
     # The bound on the first unknown eigenvalue can show that it is noise, though never that it is not.
     for index, share in enumerate([*spectrum.shares, spectrum.following]):
@@ -40,7 +40,7 @@ def independent_columns(evidence: Evidence, alpha: float) -> Verdict:
         if dof < 2 or len(left) - index < 2:
             return Verdict(count, True, np.array(thresholds))
         if index > axes.shape[1] >= FIRST_AXES:
-            axes = evidence.axes(4 * index)[live]
+            axes = np.asfortranarray(evidence.axes(4 * index)[live])
         if index > axes.shape[1]:
             break
         if index:

@@ -109,10 +109,17 @@ class DaskMatrix(ClusterMatrix):
         self._kept, self._passes = None, 0
 
     def native_block(self, span: slice) -> Block:
-        part = self.array[span] if self.axis == ROWS else self.array[:, span]
-        chunk = part.compute(scheduler=self.client)
-        block = _open(self.axis, self.shape[1 - self.axis], None, self.memory, chunk, span)
-        return FilledBlock(block, *self.fill.cut(self.axis, span)) if self.fill else block
+        return self._fetch(self.axis, span)
+
+    def cross_block(self, span: slice) -> Block:
+        return self._fetch(1 - self.axis, span)
+
+    def _fetch(self, axis: int, span: slice) -> Block:
+        """The workers cut the slab, and send only that."""
+        array = self.array.map_blocks(_sliceable, meta=self.array._meta)
+        chunk = (array[span] if axis == ROWS else array[:, span]).compute(scheduler=self.client)
+        block = _open(axis, self.shape[1 - axis], None, self.memory, chunk, span)
+        return FilledBlock(block, *self.fill.cut(axis, span)) if self.fill else block
 
     def cut_seconds(self, axis: int) -> float:
         return 0.0 if axis == self.axis else 4 * self.array.nbytes * SECONDS_PER_SENT_BYTE

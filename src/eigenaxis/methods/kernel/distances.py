@@ -46,9 +46,8 @@ class _Stationary(Tiles):
         if self.place is HOST:
             dense_differences(left.values, np.ascontiguousarray(right.values.T), squared, out)
         else:
-            out[...] = (
-                self.xp.cdist(left.values, right.values, self.power, "donot_use_mm_for_euclid_dist") ** self.power
-            )
+            distances = self.xp.cdist(left.values, right.values, self.power, "donot_use_mm_for_euclid_dist")
+            out[...] = distances**self.power
         if left.rest is not None:
             sums = np.empty((len(left), len(right)))
             sides = [(rest.indptr.astype(int), rest.indices.astype(int), rest.data) for rest in (left.rest, right.rest)]

@@ -74,7 +74,7 @@ def choose_landmarks(tiles: Tiles, rows: Any, rank: int, rng: np.random.Generato
         proposed = rng.permutation(np.searchsorted(cumulative, targets, side="right").clip(max=size - 1))
         thresholds = np.maximum(rng.random(draws) * bounds[proposed], floors[proposed])
         bounds[proposed] = _definite(diagonal[proposed] - _captured(tiles, rows[proposed], found), floors[proposed])
-        if draws == MOST_DRAWS:
+        if draws == MOST_DRAWS:  # Lowering all thresholds alike lets a block of this sample through.
             odds = np.partition(bounds[proposed] / np.maximum(thresholds, 1e-300), -BLOCK)[-BLOCK]
             thresholds = np.maximum(thresholds * min(odds, 1.0), floors[proposed])
         hopeful = np.flatnonzero(bounds[proposed] > thresholds)
