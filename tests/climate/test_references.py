@@ -46,7 +46,7 @@ def test_the_command_needs_no_options(data, cli, tmp_path, file, share):
 @pytest.mark.parametrize("file", [ENSO, NAO])
 def test_varimax_references(data, file):
     path = data / "climate" / file
-    rotated = ea.climate.eof(path, varimax=True).rotated
+    rotated = ea.climate.eof(path, rotate="varimax").rotated
     with np.load(path.parent / "ref/xeofs_varimax10.npz") as reference:
         np.testing.assert_allclose(rotated.variance_ratio, reference["ratio"], rtol=1e-4)
         patterns = rotated.patterns.values[:, : reference["components"].shape[1]]

@@ -22,7 +22,7 @@ def sst():
 
 @pytest.fixture(scope="module")
 def fit(sst):
-    return eof(sst, 5, varimax=4, sign="lat=30,lon=200")
+    return eof(sst, 5, rotate=("varimax", 4), sign="lat=30,lon=200")
 
 
 @pytest.mark.parametrize("rotated", [False, True])
@@ -184,7 +184,7 @@ def test_new_fields_that_do_not_match_are_refused(sst, fit):
 
 def test_a_saved_fit_does_all_that_it_did(tmp_path):
     sst = field(calendar="360_day", dtype=np.float32)
-    fit = eof(sst, 4, varimax=3, detrend=True)
+    fit = eof(sst, 4, rotate=("varimax", 3), detrend=True)
     fit.save(tmp_path / "fit.npz")
     loaded = ea.load(tmp_path / "fit.npz")
     xr.testing.assert_identical(loaded.to_dataset(), fit.to_dataset())
@@ -195,9 +195,9 @@ def test_a_saved_fit_does_all_that_it_did(tmp_path):
 def test_the_command_writes_cf_netcdf_and_a_model_that_projects(tmp_path, cli):
     sst = field(calendar="noleap").assign_attrs(units="<b>$K^$")
     sst.to_netcdf(tmp_path / "a.nc")
-    options = ["--region", "lat=-40:60", "--detrend", "--varimax", "--sign", "lat=20,lon=-90", "-k", 3]
+    options = ["--region", "lat=-40:60", "--detrend", "--rotate", "varimax", "--sign", "lat=20,lon=-90", "-k", 3]
     cli("climate", tmp_path / "a.nc", "-o", tmp_path / "fit", *options)
-    fit = eof(sst, 3, region="lat=-40:60", detrend=True, varimax=True, sign="lat=20,lon=-90")
+    fit = eof(sst, 3, region="lat=-40:60", detrend=True, rotate="varimax", sign="lat=20,lon=-90")
     written = xr.load_dataset(tmp_path / "fit/eof.nc")
     xr.testing.assert_allclose(written, fit.to_dataset())
     assert written.Conventions.startswith("CF-") and written.lat.standard_name == "latitude"
@@ -209,7 +209,7 @@ def test_the_command_writes_cf_netcdf_and_a_model_that_projects(tmp_path, cli):
 
     cli("project", tmp_path / "fit/model.npz", tmp_path / "a.nc", "-o", tmp_path / "new")
     indices = xr.load_dataset(tmp_path / "new/indices.nc")
-    xr.testing.assert_allclose(indices.varimax_indices, fit.rotated.indices, atol=1e-9)
+    xr.testing.assert_allclose(indices.rotated_indices, fit.rotated.indices, atol=1e-9)
     np.testing.assert_allclose(pl.read_csv(tmp_path / "new/indices.csv")[:, 1:4], fit.indices, atol=1e-9)
     assert ea.load(tmp_path / "fit/model.npz").times is None
 
@@ -236,3 +236,23 @@ def test_a_model_of_the_first_format_still_projects():
     np.testing.assert_allclose(projection.scores, fit.scores, atol=1e-9)
     xr.testing.assert_allclose(projection.rotated_indices, fit.rotated.indices, atol=1e-9)
     assert float(abs(projection.reconstruct() - sst).mean()) < 1
+
+
+def test_promax_modes_give_the_same_field_with_correlated_indices(sst):
+    fit = eof(sst, 4, rotate="promax")
+    rotated, plain, anomalies = fit.rotated, fit.rotate("promax", 4), monthly_anomalies(sst)
+    assert "promax" in repr(rotated) and fit.varimax().method == "varimax"
+    np.testing.assert_allclose(rotated.variance, plain.variance)
+    np.testing.assert_allclose(np.abs(np.cov(rotated.indices.T)), np.abs(plain.correlation), atol=1e-9)
+    xr.testing.assert_allclose(rotated.reconstruct(), fit.reconstruct())
+    expected = xr.corr(rotated.indices, anomalies, "time").transpose(*rotated.correlation.dims)
+    np.testing.assert_allclose(rotated.correlation, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize("pole", [80, 90])
+def test_regression_maps_of_a_wide_field(pole, scale):
+    array = field(48, np.linspace(-pole, pole, 19), np.arange(0, 360, 10), dtype=np.float32)
+    fit = eof(array, 4, scale=scale, solver="gram")
+    expected = xr.cov(fit.indices, monthly_anomalies(array), "time").transpose(*fit.regression.dims)
+    np.testing.assert_allclose(fit.regression, expected, atol=1e-3)

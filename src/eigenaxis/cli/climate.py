@@ -30,12 +30,10 @@ def command(
     weights: Annotated[
         str, typer.Option(metavar="KIND", help="area, coslat, none, or a variable of cell areas.")
     ] = "area",
-    fill_value: Annotated[
-        float | None, valued("X", "A value that marks gaps, though the file does not say so.")
-    ] = None,
+    fill_value: Annotated[float | None, valued("X", "A value that marks gaps, unknown to the file.")] = None,
     max_missing: Annotated[float, typer.Option(metavar="SHARE", help="Mask cells that lack more of the steps.")] = 0.5,
     sign: Annotated[str | None, valued("PLACE", "Make each mode positive at a point or box: lat=38,lon=-28.")] = None,
-    varimax: Annotated[bool, typer.Option("--varimax", help="Also rotate the modes.")] = False,
+    rotate: Annotated[str | None, valued("HOW", "Also rotate the modes, by varimax or promax.")] = None,
     report: options.Report = True,
     parquet: options.Parquet = False,
     threads: options.Threads = None,
@@ -51,7 +49,7 @@ def command(
         return climate.eof(
             inputs, options.n_components(k), variable=variable, time=time, level=level, region=region, period=period,
             season=season, season_mean=season_mean, keep_seasonal=keep_seasonal, detrend=detrend, base=base,
-            scale=scale, weights=weights, fill_value=fill_value, max_missing=max_missing, sign=sign, varimax=varimax,
+            scale=scale, weights=weights, fill_value=fill_value, max_missing=max_missing, sign=sign, rotate=rotate,
             memory=memory, device=device, scheduler=scheduler,
         )  # fmt: skip
 

@@ -31,6 +31,8 @@ from eigenaxis.methods.interpretation import ratio
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import available_memory, parse_size
 
+FAINT = 0.01
+
 
 def eof(
     source: Any,
@@ -51,7 +53,7 @@ def eof(
     fill_value: float | None = None,
     max_missing: float = 0.5,
     sign: Any = None,
-    varimax: bool | int = False,
+    rotate: str | tuple[str, int] | None = None,
     memory: Size = None,
     scheduler: Any = None,
     **solving: Any,
@@ -76,7 +78,7 @@ def eof(
     fill_value : a stored value that marks gaps, though the metadata does not say so.
     max_missing : a cell that lacks more than this share of its steps is masked, not filled.
     sign : a point or region, written as `region` is, in which every mode is made positive.
-    varimax : also rotate all the modes, or this many, into `rotated`.
+    rotate : also rotate the modes into `rotated`, by "varimax" or "promax". ("varimax", 5) rotates the first five.
     memory, scheduler, solving : as for `eigenaxis.pca`, with its `solver`, `tol`, `seed` and `device`.
     """
     if unknown := set(solving) - {"solver", "tol", "seed", "device"}:
@@ -122,12 +124,12 @@ def eof(
         "fill_value": None if fill_value is None else float(fill_value),
         "max_missing": recipe.max_missing,
         "sign": positive and str(positive),
-        "varimax": varimax,
+        "rotate": rotate,
     }
     subject = Path(inputs[0].label).name + f" and {len(inputs) - 1:,} more" * (len(inputs) > 1)
     result = _interpret(replace(fit, settings=fit.settings | settings), prepared, anchor, months, subject)
-    if varimax:
-        result.rotation = result.varimax(None if varimax is True else varimax).rotation
+    if rotate:
+        result.rotation = result.rotated_by(*(rotate if isinstance(rotate, tuple) else [rotate])).rotation
     return result
 
 
@@ -160,7 +162,7 @@ def _narrow(
 
 def _interpret(fit: Fit, prepared: Prepared, anchor: Array | None, season: Season | None, subject: str) -> EofFit:
     model, scores, times = fit.model, np.asarray(fit.score_array), prepared.times
-    regression = _regression(fit, scores)
+    regression = _regression(fit, scores, prepared.norms > 0)
     signs = anchored_signs(regression, prepared.weights, anchor).astype(model.dtype)
     scores = scores * signs
     # The engine's norms include what was filled in, but it has none for a cell of weight zero.
@@ -190,12 +192,15 @@ def _interpret(fit: Fit, prepared: Prepared, anchor: Array | None, season: Seaso
     )
 
 
-def _regression(fit: Fit, scores: Array) -> Array:
-    """Each cell's covariance with each index. Dividing loadings by weights would fail where these vanish."""
+def _regression(fit: Fit, scores: Array, varying: Array) -> Array:
+    """Each cell's covariance with each index."""
     model, matrix = fit.model, fit.matrix
-    assert matrix is not None
-    if not model.n_components:
-        return model.loadings
+    assert matrix is not None and model.column_weights is not None
+    weights, norms = model.column_weights, model.column_norms
+    # The loadings hold it already, but not in a cell whose weighted values are lost in the rounding of the others'.
+    faint = (norms < FAINT * norms.mean()) & varying
+    if not model.n_components or (model.accuracy.solver == "gram" and not faint.any()):
+        return (model.axes * model.deviations * ratio(model.scale, weights)[:, None]).astype(model.dtype)
     indices = ratio(scores, model.deviations * (len(scores) - 1))
     product = matrix.times(COLUMNS, replace(model.affine, scale=None), indices, "Regression")
     return (product if model.affine.unit is None else product / model.affine.unit[:, None]).astype(model.dtype)

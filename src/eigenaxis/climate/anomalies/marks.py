@@ -79,13 +79,13 @@ def refuse_marks(variable: Variable, table: Table, cells: Array, ends: Array, us
 
 def _outlier(ends: Array, sign: int) -> float:
     """The greatest of all values, if it stands far from the rest. One that is round or repeats need stand less far."""
-    values = np.unique(ends[np.isfinite(ends)])
-    if len(values) < 10:
+    values = ends[np.isfinite(ends)]
+    top = float(values.max(initial=-np.inf))
+    if not len(rest := values[values < top]):
         return np.nan
-    top = float(values[-1])
     plain = np.count_nonzero(ends[-1] == top) > 1 or np.float32(f"{top:.4g}") == np.float32(top)
     apart = (BELOW if sign < 0 else ABOVE) if plain else BEYOND_DOUBT
-    return top if top - values[-2] > apart * (values[-2] - values[0]) else np.nan
+    return top if top - rest.max() > apart * np.ptp(rest) and len(np.unique(rest)) > 8 else np.nan
 
 
 def _refusal(variable: Variable, table: Table, cell: int, mark: np.generic) -> InputError:

@@ -41,7 +41,7 @@ class EofFit(SeriesFit, Maps):
     cell_deviations:  the standard deviation of each cell's anomalies.
     index_origin:     the mean of the scores over the base period.
     anchor:           the columns on whose average each mode is positive.
-    rotation:         the varimax rotation, if one was asked for.
+    rotation:         the rotation, if one was asked for.
     """
 
     kind: ClassVar[str] = "climate"
@@ -101,17 +101,21 @@ class EofFit(SeriesFit, Maps):
 
     def varimax(self, n_components: int | None = None) -> Modes:
         """The first modes, or all that are not null, after varimax with Kaiser's normalisation."""
+        return self.rotated_by("varimax", n_components)
+
+    def rotated_by(self, method: str, n_components: int | None = None) -> Modes:
+        """The same by "varimax" or "promax". After promax, a regression map holds the other indices fixed."""
         real = int(np.count_nonzero(self.singular_values))
         count = real if n_components is None else n_components
         if not (isinstance(count, int | Integral) and 1 <= int(count) <= real):
-            raise InputError(f"Varimax of {count} modes was asked for, but {real} were found. Rotate 1 to {real}.")
-        rotation = rotate_loadings((self.model.axes * np.sqrt(self.variance_ratio))[:, :count]).matrix
+            raise InputError(f"A rotation of {count} modes was asked for, but {real} were found. Rotate 1 to {real}.")
+        rotation = rotate_loadings((self.model.axes * np.sqrt(self.variance_ratio))[:, :count], method).matrix
         signs = anchored_signs(Modes(self, rotation).columns("regression"), self.column_weights, self.anchor)
         return Modes(self, rotation * signs)
 
     @property
     def rotated(self) -> Modes | None:
-        """The modes after varimax, if the analysis was asked for them."""
+        """The rotated modes, if the analysis was asked for them."""
         return None if self.rotation is None else Modes(self, self.rotation)
 
     def project(
@@ -148,7 +152,7 @@ class EofFit(SeriesFit, Maps):
             "north": self.north().summary(),
         }
         if (rotated := self.rotated) is not None:
-            summary["varimax"] = {"variance": rotated.variance, "variance_ratio": rotated.variance_ratio}
+            summary["rotation"] = {name: getattr(rotated, name) for name in ("method", "variance", "variance_ratio")}
         return summary
 
     def write(self, folder: PathLike, *, report: bool = True, parquet: bool = False) -> list[Path]:

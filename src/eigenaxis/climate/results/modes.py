@@ -62,7 +62,7 @@ class Maps(ABC):
 
 @dataclass(frozen=True, repr=False)
 class Modes(Maps):
-    """A fit's modes, after the orthogonal `rotation` of the leading ones if there is one."""
+    """A fit's modes, after the `rotation` of the leading ones if there is one."""
 
     fit: "EofFit"
     rotation: Array | None = None
@@ -74,8 +74,18 @@ class Modes(Maps):
     def __len__(self) -> int:
         return self.fit.n_components if self.rotation is None else len(self.rotation)
 
-    def _turned(self, columns: Array) -> Array:
-        return columns if self.rotation is None else columns[:, : len(self)] @ self.rotation.astype(columns.dtype)
+    @property
+    def method(self) -> str:
+        """The rotation's name. Only promax lets the indices correlate."""
+        turn = np.eye(1) if self.rotation is None else self.rotation
+        return "varimax" if np.allclose(turn.T @ turn, np.eye(len(turn))) else "promax"
+
+    def _turned(self, columns: Array, *, indices: bool = False) -> Array:
+        """Maps turn by the rotation, and `indices` by its inverse, so that together they give the same field."""
+        if self.rotation is None:
+            return columns
+        turn = np.linalg.inv(self.rotation).T if indices else self.rotation
+        return columns[:, : len(self)] @ turn.astype(columns.dtype)
 
     @property
     def variance(self) -> Array:
@@ -86,7 +96,9 @@ class Modes(Maps):
         return self._shared(self.fit.variance_ratio)
 
     def _shared(self, variance: Array) -> Array:
-        return variance if self.rotation is None else variance[: len(self)] @ self.rotation**2
+        if (turn := self.rotation) is None:
+            return variance
+        return variance[: len(self)] @ (turn * np.linalg.inv(turn).T)
 
     def columns(self, kind: str) -> Array:
         """The maps of one kind with one analysed cell a row, shape (p, k)."""
@@ -98,7 +110,7 @@ class Modes(Maps):
         if kind == "patterns":
             turned = self._turned(model.axes * np.sqrt(model.variance_ratio))
             return (turned / column_norms(turned)).astype(model.dtype)
-        regression = self._turned(fit.regression_array)
+        regression = self._turned(fit.regression_array, indices=kind == "correlation")
         if kind == "regression":
             return regression
         deviations = np.where(fit.cell_deviations > 0, fit.cell_deviations, np.nan)
@@ -116,7 +128,7 @@ class Modes(Maps):
         """The indices for some scores, which may lack the last modes."""
         count = scores.shape[1]
         indices = ratio(scores - self.fit.index_origin[:count], self.fit.model.deviations[:count])
-        return self._turned(indices).astype(scores.dtype)
+        return self._turned(indices, indices=True).astype(scores.dtype)
 
     def indices_of(self, scores: Array, times: Times | None) -> Any:
         assert times is not None  # They are saved with the scores.
@@ -128,7 +140,7 @@ class Modes(Maps):
     def rebuild(self, scores: Array, times: Times | None, modes: Any, anomalies: bool) -> Any:
         assert times is not None
         fit = self.fit
-        series = self._turned(ratio(scores, fit.model.deviations[: scores.shape[1]]))
+        series = self._turned(ratio(scores, fit.model.deviations[: scores.shape[1]]), indices=True)
         first = isinstance(modes, int | np.integer) and modes >= 0
         chosen = mode_positions(np.arange(1, modes + 1) if first else modes, series.shape[1])
         series, regression = series[:, chosen], self.columns("regression")[:, chosen]
@@ -146,7 +158,7 @@ class Modes(Maps):
 
     def __repr__(self) -> str:
         shares = ", ".join(f"{share:.1%}" for share in self.variance_ratio[:10]) + ", ..." * (len(self) > 10)
-        return f"{len(self)} modes{'' if self.rotation is None else ' after varimax'}, with shares of {shares}"
+        return f"{len(self)} modes{'' if self.rotation is None else ' after ' + self.method}, with shares of {shares}"
 
 
 def mode_numbers(count: int) -> tuple[str, Array, dict[str, str]]:

@@ -52,7 +52,7 @@ class EofProjection(Projection):
 
     @property
     def rotated_indices(self) -> Any:
-        """The same for the fit's varimax modes, or None if it has none."""
+        """The same for the fit's rotated modes, or None if it has none."""
         rotated = self.fit.rotated
         if rotated is None or len(rotated) > self.scores.shape[1]:
             return None

@@ -21,7 +21,7 @@ def fit_sections(fit: "EofFit") -> list[Section]:
         _separation(fit),
     ]
     if fit.rotated is not None:
-        sections.append(Section("Varimax", _pictures(fit, len(fit.rotated), rotated=True)))
+        sections.append(Section(fit.rotated.method.title(), _pictures(fit, len(fit.rotated), rotated=True)))
     return sections
 
 

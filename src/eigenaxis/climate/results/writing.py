@@ -30,14 +30,14 @@ def fit_dataset(fit: "EofFit") -> Any:
     }
     if fit.rotated is not None:
         rotated, every = _mode_variables(fit.rotated), variables["variance"].mode
-        variables |= {f"varimax_{name}": item.reindex(mode=every) for name, item in rotated.items()}
+        variables |= {f"rotated_{name}": item.reindex(mode=every) for name, item in rotated.items()}
     return _dataset(variables, "Empirical orthogonal functions", fit)
 
 
 def projection_dataset(projection: "EofProjection") -> Any:
     variables = {"indices": projection.indices}
     if (rotated := projection.rotated_indices) is not None:
-        variables["varimax_indices"] = rotated.reindex(mode=variables["indices"].mode)
+        variables["rotated_indices"] = rotated.reindex(mode=variables["indices"].mode)
     return _dataset(variables, "Projection onto empirical orthogonal functions", projection.fit)
 
 

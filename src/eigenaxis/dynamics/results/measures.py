@@ -11,7 +11,7 @@ def cosine_content(scores: Array) -> Array:
     frames, count = scores.shape
     centred = scores - scores.mean(axis=0, dtype=np.float64)
     phases = np.linspace(0, np.pi, frames)
-    products = np.array([np.cos((mode + 1) * phases) @ centred[:, mode] for mode in range(count)])
+    products = np.array([(np.cos((mode + 1) * phases) * centred[:, mode]).sum() for mode in range(count)])
     squares = frames * np.einsum("ij,ij->j", centred, centred)
     return ratio(2 * products**2, squares)
 
