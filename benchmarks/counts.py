@@ -1,10 +1,13 @@
-"""Simulated single-cell counts, written to h5ad a few cells at a time."""
+"""Simulated single-cell counts, as h5ad or as a 10x folder."""
+
+import gzip
 
 import anndata
 import h5py
 import numba
 import numpy as np
 import pandas as pd
+from scipy import io, sparse
 
 from eigenaxis.runtime.arrays import spans_of
 
@@ -45,6 +48,17 @@ def slabs(cells, genes, depth=3000, seed=0):
         indices, data = np.empty(molecules.sum() + 1, np.int32), np.empty(molecules.sum() + 1, np.float32)
         starts = _draw(pools, molecules, genes, rng.integers(2**62), indices, data)
         yield starts, indices[: starts[-1]], data[: starts[-1]]
+
+
+def write_market(folder, cells, genes):
+    parts = [sparse.csr_array(slab[::-1], (len(slab[0]) - 1, genes), np.int32) for slab in slabs(cells, genes)]
+    folder.mkdir()
+    with gzip.open(folder / "matrix.mtx.gz", "wb", 4) as file:
+        io.mmwrite(file, sparse.vstack(parts).T, symmetry="general")
+    with gzip.open(folder / "features.tsv.gz", "wt") as file:
+        file.writelines(f"ENSG{j:011}\tgene{j}\tGene Expression\n" for j in range(genes))
+    with gzip.open(folder / "barcodes.tsv.gz", "wt") as file:
+        file.writelines(f"cell{i:012}-1\n" for i in range(cells))
 
 
 def write_h5ad(path, cells, genes, compression=None, depth=3000):

@@ -47,9 +47,10 @@ class Genes:
             return np.arange(len(self), dtype=np.int32)
         found, free = np.full(len(others), -1, np.int32), np.ones(len(self), bool)
         for own, theirs in zip(self._keys(), others._keys(), strict=True):
-            shared = list(own.keys() & theirs.keys())
+            waiting = (found < 0).tolist()
+            shared = [name for name, position in theirs.items() if waiting[position] and name in own]
             places, positions = (np.fromiter(map(side.get, shared), np.intp) for side in (own, theirs))
-            matched = (found[positions] < 0) & free[places]
+            matched = free[places]
             for pair in np.flatnonzero(matched & (self.symbols[places] != others.symbols[positions])):
                 symbols = self.symbols[places[pair]], others.symbols[positions[pair]]
                 matched[pair] = not shared[pair].isdigit() or shared[pair] in symbols

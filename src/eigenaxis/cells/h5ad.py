@@ -19,7 +19,7 @@ from eigenaxis.runtime.extras import require
 from eigenaxis.runtime.progress import track
 from eigenaxis.runtime.threads import ordered_map
 
-_PIECE = 2**22
+_PIECE, _CHUNK = 2**22, 2**16
 _ANNOTATIONS = ("obs", "var", "obsm", "varm", "obsp", "varp", "uns")
 
 
@@ -154,6 +154,7 @@ def _copy(group: Any, name: str, matrix: Any, kept: Array) -> None:
 def _write_sparse(group: Any, name: str, parts: Iterator[Any], most: int) -> None:
     """Stack CSR parts, or put CSC parts side by side. `most` bounds their entries."""
     io = require("anndata", "cells").io
-    io.write_elem(group, name, next(parts), dataset_kwargs={"indptr_dtype": np.int32 if most < 2**31 else np.int64})
+    layout = {"chunks": (_CHUNK,), "indptr_dtype": np.int32 if most < 2**31 else np.int64}
+    io.write_elem(group, name, next(parts), dataset_kwargs=layout)
     for part in parts:
         io.sparse_dataset(group[name]).append(part)
