@@ -10,6 +10,7 @@ import numpy as np
 
 from eigenaxis.api import functions
 from eigenaxis.genetics import annotations
+from eigenaxis.genetics.aligned import Aligned
 from eigenaxis.genetics.association import associate
 from eigenaxis.genetics.chromosomes import keep_autosomes
 from eigenaxis.genetics.cohort import FITTED, NOT_LISTED, OUTLIER, RELATIVE, Cohort, note_left_out
@@ -17,11 +18,11 @@ from eigenaxis.genetics.fingerprints import Fingerprints
 from eigenaxis.genetics.fitting import Fitted, fit_cohort
 from eigenaxis.genetics.formats.opening import open_panel
 from eigenaxis.genetics.geography import procrustes
-from eigenaxis.genetics.kinship import find_relatives
+from eigenaxis.genetics.kinship import Relatives, find_relatives
 from eigenaxis.genetics.linkage import linked_variants
 from eigenaxis.genetics.matching import is_ambiguous
 from eigenaxis.genetics.panel import Panel, recorded, variant_names
-from eigenaxis.genetics.placement import Aligned, unplaced
+from eigenaxis.genetics.placement import unplaced
 from eigenaxis.genetics.result import GeneticsFit
 from eigenaxis.genetics.settings import Settings
 from eigenaxis.genetics.shrinkage import noise_ratios
@@ -101,11 +102,7 @@ def pca(
     places = None if coordinates is None else annotations.read_coordinates(coordinates, panel.samples)
 
     cohort = _listed(keep_autosomes(panel, settings.autosomes, settings.exclude_chromosomes), fit_on)
-    cohort = cohort.well_called(settings.call_rate, settings.sample_call_rate).common(settings.maf)
-    relatives = find_relatives(cohort.panel.calls, cohort.fitted, settings.kinship) if settings.unrelated else None
-    if relatives:
-        marks = np.isin(np.arange(len(cohort.roles)), relatives.to_leave_out())
-        cohort = cohort.leave_out(marks, RELATIVE, f"kinship above {settings.kinship:g}").common(settings.maf)
+    cohort, relatives = _filtered(cohort, settings)
     unpruned = cohort.panel
     if settings.prune:
         linked = linked_variants(cohort.panel, cohort.fitted, settings.ld_r2, settings.ld_window)
@@ -145,6 +142,15 @@ def _listed(panel: Panel, fit_on: Any) -> Cohort:
         panel = note_left_out(panel.noting(absent), ~chosen & ~left_out, "not chosen by --fit-on")
         left_out |= ~chosen
     return Cohort.of(panel, np.where(left_out, NOT_LISTED, FITTED))
+
+
+def _filtered(cohort: Cohort, settings: Settings) -> tuple[Cohort, Relatives | None]:
+    cohort = cohort.well_called(settings.call_rate, settings.sample_call_rate).common(settings.maf)
+    if not settings.unrelated:
+        return cohort, None
+    relatives = find_relatives(cohort.panel.calls, cohort.fitted, settings.kinship)
+    marks = np.isin(np.arange(len(cohort.roles)), relatives.to_leave_out())
+    return cohort.leave_out(marks, RELATIVE, f"kinship above {settings.kinship:g}").common(settings.maf), relatives
 
 
 def _result(found: Fitted, shrinkage_correction: bool) -> GeneticsFit:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from eigenaxis.genetics.placement import Aligned
+from eigenaxis.genetics.aligned import Aligned
 from eigenaxis.matrices.packed_codes import mean_dosages
 from eigenaxis.matrices.packed_products import sum_over_variants
 from eigenaxis.model.decomposition import Decomposition

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from eigenaxis.errors import InputError
+from eigenaxis.genetics.aligned import Aligned
 from eigenaxis.genetics.chromosomes import plain_names
 from eigenaxis.genetics.panel import Panel, variant_names
-from eigenaxis.genetics.placement import Aligned
 from eigenaxis.model.changes import MOST_NAMES, Change
 
 FEWEST_SHARED = 200

@@ -12,6 +12,7 @@ import polars as pl
 from eigenaxis.api.fit import BY_ROW, UNSAVED, Fit
 from eigenaxis.api.labels import matching_columns
 from eigenaxis.genetics import annotations
+from eigenaxis.genetics.aligned import Aligned, AlignedMatrix
 from eigenaxis.genetics.association import Association
 from eigenaxis.genetics.cohort import FITTED
 from eigenaxis.genetics.fingerprints import Fingerprints, is_fitted_cohort
@@ -21,7 +22,7 @@ from eigenaxis.genetics.kinship import Relatives
 from eigenaxis.genetics.linkage import Region
 from eigenaxis.genetics.matching import align
 from eigenaxis.genetics.panel import VARIANT_SCHEMA, Samples, recorded, variant_names
-from eigenaxis.genetics.placement import Aligned, AlignedMatrix, place, unplaced
+from eigenaxis.genetics.placement import place, unplaced
 from eigenaxis.genetics.projection import GeneticsProjection
 from eigenaxis.genetics.shrinkage import shrinkage
 from eigenaxis.genetics.writers import write_fit_formats
@@ -131,13 +132,12 @@ class GeneticsFit(Fit):
 
     def place(self, aligned: Aligned, shrinkage_correction: bool) -> tuple[Array, Array, Array]:
         """Each sample's scores, its number of calls, and whether it was fitted and so gets its fitted scores back."""
-        placed = place(self.model, aligned)
-        known = self.fingerprints.recognise(aligned) if self.fingerprints else np.zeros(len(placed.calls), bool)
+        known = self.fingerprints.recognise(aligned) if self.fingerprints else np.zeros(aligned.calls.samples, bool)
         known |= not known.all() and is_fitted_cohort(self.model, aligned)
-        scores = placed.scores / self.shrinkage if shrinkage_correction else placed.scores
-        # The fit took 0 for its own missing calls, which is no choice for variants that the input lacks altogether.
-        fitted = placed.plain if len(aligned.columns) == self.model.n_columns else placed.scores
-        return np.where(known[:, None], fitted, scores).astype(self.model.dtype), placed.calls, known
+        scores, calls = place(self.model, aligned, known)
+        if shrinkage_correction:
+            scores[~known] /= self.shrinkage
+        return scores.astype(self.model.dtype), calls, known
 
     def project(
         self,

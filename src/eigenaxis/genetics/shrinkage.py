@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eigenaxis.genetics.placement import Aligned
+from eigenaxis.genetics.aligned import Aligned
 from eigenaxis.matrices.packed_codes import Packed
 from eigenaxis.matrices.packed_products import sum_over_variants
 from eigenaxis.model.decomposition import Decomposition

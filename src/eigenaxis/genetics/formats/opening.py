@@ -67,16 +67,11 @@ def _expand(path: Path) -> list[Path]:
     if not found and not path.is_file():
         listed = path.iterdir() if path.is_dir() else map(Path, glob.glob(str(path)))
         found = [file for file in listed if _suffix(file, _READERS) and file.is_file()]
-    if not found and not (path.is_file() and _suffix(path, _INDEXES) and _suffix(path.with_suffix(""), _READERS)):
-        fault = (
-            "holds no genotype file"
-            if path.is_dir()
-            else "is not named as a genotype file"
-            if path.exists()
-            else "does not exist"
-        )
-        raise InputError(f"{path} {fault}. Give {_KINDS}.")
-    return found
+    is_index = path.is_file() and _suffix(path, _INDEXES) and _suffix(path.with_suffix(""), _READERS)
+    if found or is_index:
+        return found
+    fault = "holds no genotype file" if path.is_dir() else "is not named as a genotype file"
+    raise InputError(f"{path} {fault if path.exists() else 'does not exist'}. Give {_KINDS}.")
 
 
 def _suffix(path: Path, suffixes: Iterable[str]) -> str:
@@ -97,12 +92,7 @@ def _join(panels: Iterator[Panel], memory: int | None) -> Panel:
         for panel in chain([first], panels):
             tables.append(panel.variants.with_columns(file=pl.lit(panel.name)))
             counts.update({replace(change, count=0): change.count for change in panel.changes})
-            if np.array_equal(panel.samples.ids, first.samples.ids):
-                yield from panel.calls.map(lambda packed, _: packed.gathered(), "Joining")
-            else:
-                order = _sample_order(first, panel)
-                extra = 3 * len(order)
-                yield from panel.calls.map(lambda packed, _, at=order: pack(packed.codes()[:, at]), "Joining", extra)  # type: ignore[misc]
+            yield from _rows_in_order(panel, first)
 
     calls = Calls.collected(rows(), len(first.samples), memory)
     variants = pl.concat(tables, rechunk=True)
@@ -111,11 +101,15 @@ def _join(panels: Iterator[Panel], memory: int | None) -> Panel:
     return Panel(f"{first.name} and the other files", first.samples, variants.drop("file"), calls, changes)
 
 
-def _sample_order(first: Panel, other: Panel) -> Array:
-    """Where each sample of the first file is in another."""
-    wanted, places = first.samples.ids, {name: place for place, name in enumerate(other.samples.ids)}
+def _rows_in_order(other: Panel, first: Panel) -> Iterator[Array]:
+    """A file's packed rows, with the samples in the order of the first file."""
+    wanted = first.samples.ids
+    if np.array_equal(other.samples.ids, wanted):
+        return other.calls.map(lambda packed, _: packed.gathered(), "Joining")
+    places = {name: place for place, name in enumerate(other.samples.ids)}
     if len(places) == len(other.samples) == len(wanted) and set(wanted) == set(places):
-        return np.array([places[name] for name in wanted])
+        order = np.array([places[name] for name in wanted])
+        return other.calls.map(lambda packed, _: pack(packed.codes()[:, order]), "Joining", 3 * len(order))
     odd = sorted(set(wanted) ^ set(places)) or ["a repeated ID"]
     raise InputError(
         f"{other.name} has {len(other.samples):,} samples and {first.name} has {len(wanted):,}, and they differ in "
