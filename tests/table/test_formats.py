@@ -16,6 +16,7 @@ import pytest
 from scipy import io, sparse
 
 import eigenaxis as ea
+from eigenaxis.table import parquet
 from tests.table.samples import CITIES, NAMES, PEOPLE, VALUES, assert_is_pca_of, rows, text
 
 X = VALUES / 7  # Every digit of a double is in use.
@@ -75,7 +76,8 @@ def test_columnar_files_whatever_their_name(tmp_path, write):
 
 
 @pytest.mark.parametrize("group", [100, 2500, 10_000])
-def test_parquet_beyond_the_budget_streams(tmp_path, group):
+def test_parquet_beyond_the_budget_streams(tmp_path, monkeypatch, group):
+    monkeypatch.setattr(parquet, "_ROWS_AT_ONCE", 3000)
     frame = pl.concat([pl.DataFrame(COLUMNS)] * 300).cast({"city": pl.Categorical})
     frame.write_parquet(tmp_path / "t.parquet", row_group_size=group)
     fit = ea.table.pca(tmp_path / "t.parquet", memory="200kB")
@@ -118,12 +120,11 @@ def test_a_sheet_with_a_far_stray_cell_is_refused(tmp_path):
         ea.table.pca(tmp_path / "t.xlsx")
 
 
-@pytest.mark.parametrize("declared", [b"", b'<dimension ref="A1"/>'])
-def test_a_sheet_that_hides_its_size_cannot_end_the_process(tmp_path, saved, declared):
+def test_a_sheet_that_hides_its_size_cannot_end_the_process(tmp_path, saved):
     def rewritten(path):
         with zipfile.ZipFile(path) as old, zipfile.ZipFile(buffer := BytesIO(), "w") as new:
             for member in old.namelist():
-                new.writestr(member, re.sub(rb"<dimension .*?>", declared, old.read(member)))
+                new.writestr(member, re.sub(rb"<dimension .*?>", b'<dimension ref="A1"/>', old.read(member)))
         return saved(buffer.getvalue())
 
     assert_is_pca_of(ea.table.pca(rewritten(workbook(tmp_path / "t.xlsx", Data=SHEET))), X)

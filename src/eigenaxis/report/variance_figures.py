@@ -30,7 +30,7 @@ def scree(ax: Axes, fit: Any, most: int) -> Axes:
         edge = 100 * test.threshold / fit.total_variance
         handles.append(ax.axhline(edge, color=RED, linestyle="--", linewidth=1.2, label="noise edge"))
     ax.set(xlabel="Component", ylabel="Share of variance (%)", xlim=(0.4, len(shares) + 0.6))
-    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     running = ax
     if shares.sum() > 3 * shares.max(initial=0):  # On one scale the bars would be too low to compare.
         running = ax.twinx()

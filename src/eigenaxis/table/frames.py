@@ -15,6 +15,7 @@ from eigenaxis.errors import InputError
 from eigenaxis.matrices.frames import is_pandas
 from eigenaxis.runtime.memory import budget
 from eigenaxis.table.numbers import Spelling, decimal_mark
+from eigenaxis.table.parquet import slices_within
 from eigenaxis.table.source import Batch, Reading, Source, check_width, sample_rows
 
 BATCH_CELLS = 2**20
@@ -39,21 +40,18 @@ def arrow_source(path: Path, name: str, reading: Reading) -> Source:
 
 
 def parquet_source(path: Path, name: str, reading: Reading, memory: int | None) -> Source:
-    source = _query_source(pl.scan_parquet(path.absolute(), glob=False), name, reading, path, memory)
+    source = _query_source(pl.scan_parquet(path.absolute(), glob=False), name, reading, budget(memory))
     with _reading(name), path.open("rb") as file:
         index = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}")).get("index_columns", ())
     return replace(source, index=index)
 
 
-def _query_source(
-    query: pl.LazyFrame, name: str, reading: Reading, parquet: Path | None = None, memory: int | None = None
-) -> Source:
+def _query_source(query: pl.LazyFrame, name: str, reading: Reading, room: int | None = None) -> Source:
     with _reading(name):
         header, rows = query.collect_schema().names(), query.select(pl.len()).collect().item()
-    if parquet and 32 * rows * len(header) >= (most := budget(memory)):
-        from eigenaxis.table.parquet import first_rows, slices
-
-        return _source(name, header, rows, partial(first_rows, parquet, most), partial(slices, parquet, most), reading)
+    if room and 32 * rows * len(header) >= room:
+        read = partial(slices_within, query, room)
+        return _source(name, header, rows, lambda n: pl.concat(read(min(n, rows), n)), partial(read, rows), reading)
     return _source(
         name, header, rows, lambda n: query.head(n).collect(), lambda n: query.collect_batches(chunk_size=n), reading
     )

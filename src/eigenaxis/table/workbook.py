@@ -153,8 +153,8 @@ def _as_text(content: bytes, title: str, decimal: str | None) -> tuple[pl.DataFr
     """Any sheet, as text, and the decimal mark that its numbers are written with."""
 
     def load(dtype: Any) -> pl.DataFrame:
-        sheet = fastexcel.read_excel(content).load_sheet(title, header_row=None, skip_rows=0, dtypes=dtype, eager=True)
-        return pl.DataFrame(sheet) if sheet.num_columns else pl.DataFrame({"": []}, {"": pl.String})
+        sheet = fastexcel.read_excel(content).load_sheet(title, header_row=None, skip_rows=0, dtypes=dtype)
+        return pl.DataFrame(sheet) if sheet.width else pl.DataFrame({"": []}, {"": pl.String})
 
     # As text, the library rounds numbers; as numbers, it loses text and turns dates into day counts.
     grid, floats = ordered_map(load, ["string", "float"], 2 if len(content) < _SIDE_BY_SIDE_BYTES else 1)
