@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.cells.counts.slab import slots_of
-from eigenaxis.cells.counts.stores import Counts, Stacked, renumbered
+from eigenaxis.cells.counts.stores import Counts, Stacked
 from eigenaxis.cells.genes import Genes, made_unique
 from eigenaxis.cells.stage import Stage
 from eigenaxis.errors import InputError
@@ -42,9 +42,9 @@ class Dataset:
     obs: Columns = field(default_factory=dict)
     var: Columns = field(default_factory=dict)
     paths: tuple[Path, ...] = ()
+    sources: tuple[Any, ...] = (None,)
     changes: tuple[Change, ...] = ()
     left_out: tuple[Genes, ...] = ()
-    sources: tuple[Any, ...] = (None,)
 
     def __post_init__(self) -> None:
         if self.counts.shape != (len(self.cells), len(self.genes)):
@@ -68,7 +68,7 @@ class Dataset:
         dropped = self.genes[~kept]
         return replace(
             self,
-            counts=renumbered(self.counts, slots_of(kept)),
+            counts=Stacked([self.counts], [slots_of(kept)]),
             genes=self.genes[kept],
             var={name: partial(_some, column, kept) for name, column in self.var.items()},
             left_out=(*self.left_out, dropped),
@@ -104,16 +104,16 @@ def combine(parts: Sequence[Dataset]) -> Dataset:
     cells, files = stack_cells(parts)
     return Dataset(
         ", ".join(part.place for part in parts[:3]) + ", ..." * (len(parts) > 3),
-        Stacked([renumbered(part.counts, own) for part, own in zip(parts, slots, strict=True)]),
+        Stacked([part.counts for part in parts], slots),
         cells,
         first.genes[shared],
         replace(first.stage, whole=all(part.stage.whole for part in parts)),
         {FILE_COLUMN: files.copy} | {name: partial(_joined, parts, name) for part in parts for name in part.obs},
         {name: partial(_some, column, shared) for name, column in first.var.items()},
         tuple(path for part in parts for path in part.paths),
+        tuple(source for part in parts for source in part.sources),
         tuple(dict.fromkeys(change for part in parts for change in part.changes)),
         (unshared,) if names else (),
-        tuple(source for part in parts for source in part.sources),
     ).noting(Change.of("dropped", len(names), "genes", "not in every input", names))
 
 

@@ -53,8 +53,6 @@ def _among(names: Array, others: Array) -> Array:
 
 def _read_names(path: Path, genes: Genes) -> Array:
     """One line of names, or the column of a table that names the most genes."""
-    if not path.is_file():
-        raise InputError(f"The gene list {path} does not exist. Give a text file with one gene a line.")
     rows = [row for row in read_rows(path, LARGEST_FILE) if not row[0].startswith("#")]
     if len(rows) == 1:
         return texts(name for field in rows[0] for name in field.split())

@@ -17,11 +17,9 @@ from eigenaxis.cells.counts.sweep import Resources, sweep
 from eigenaxis.cells.selection import moments
 from eigenaxis.cells.steps import Scaling, Steps
 from eigenaxis.matrices.affine import ROWS
-from eigenaxis.matrices.block import Block
 from eigenaxis.matrices.matrix import MIN_WORKSPACE, Matrix
 from eigenaxis.matrices.sparse import CompressedMatrix
 from eigenaxis.matrices.sparse_block import SparseBlock
-from eigenaxis.matrices.sparse_gram import column_counts
 from eigenaxis.matrices.sparse_input import sparse_matrix
 from eigenaxis.runtime.arrays import FLOAT32, Array, DType
 
@@ -38,21 +36,20 @@ class PreparedMatrix(CompressedMatrix):
 
     def __init__(self, counts: Counts, steps: Steps, starts: Array) -> None:
         """`starts` counts the entries before each kept cell, or bounds them."""
-        self.counts, self.steps, self.starts = counts, steps, starts
-        self.cells = np.flatnonzero(steps.kept)
+        self.counts, self.steps, self.cells = counts, steps, np.flatnonzero(steps.kept)
         self.shape, self.dtype, self.axis = (len(self.cells), steps.width), FLOAT32, ROWS
-        self.genes, self.values = np.empty(0, steps.index_type), np.empty(0, FLOAT32)
-        self.held = 0
-        self.extracted: dict[tuple[int, int], dict[bytes, Array]] = {}
+        self.hold(starts, np.empty(0, steps.index_type), np.empty(0, FLOAT32))
 
-    def native_block(self, span: slice) -> Block:
-        starts = self.starts[span.start : span.stop + 1]
+    @property
+    def held(self) -> int:
+        return int(np.searchsorted(self.starts, len(self.data), "right")) - 1
+
+    def native_block(self, span: slice) -> SparseBlock:
         if span.stop <= self.held:
-            block = SparseBlock(starts, self.genes, self.values, self.shape[1], ROWS)
-            block.extracted = self.extracted.setdefault((span.start, span.stop), {})
+            block = super().native_block(span)
         else:
             stored = slice(int(self.cells[span.start]), int(self.cells[span.stop - 1]) + 1)
-            slab = self.steps.read(self.counts, stored, int(starts[-1] - starts[0]))
+            slab = self.steps.read(self.counts, stored, int(self.starts[span.stop] - self.starts[span.start]))
             block = SparseBlock(slab.starts, slab.genes, slab.values, self.shape[1], ROWS)
         scaling = self.steps.scaling
         block.shifts_offsets = not (scaling and scaling.max_value and scaling.max_value <= HARMLESS_MEAN)
@@ -60,7 +57,7 @@ class PreparedMatrix(CompressedMatrix):
 
     @property
     def nbytes(self) -> int:
-        return self.counts.nbytes or (self.genes.nbytes + self.values.nbytes) * (self.held == self.shape[0])
+        return self.counts.nbytes or super().nbytes * (self.held == self.shape[0])
 
     @property
     def portable(self) -> bool:
@@ -68,10 +65,7 @@ class PreparedMatrix(CompressedMatrix):
 
     @property
     def workspace(self) -> int:
-        return self.memory - self.genes.nbytes - self.values.nbytes if self.memory else MIN_WORKSPACE
-
-    def values_held(self) -> int:
-        return int(self.starts[-1])
+        return self.memory - super().nbytes if self.memory else MIN_WORKSPACE
 
     def line_bytes(self, axis: int) -> float:
         if axis != ROWS:
@@ -91,14 +85,8 @@ class PreparedMatrix(CompressedMatrix):
     def _reading_seconds(self) -> float:
         return float(np.ptp(self.counts.ends)) * (1 - self.held / self.shape[0]) * SECONDS_PER_COUNT
 
-    def _starts(self, axis: int) -> Array:
-        return self.starts if axis == ROWS else super()._starts(axis)
-
-    def _counts(self, axis: int) -> Array | None:
-        return column_counts(self.genes, self.shape[1]) if axis == ROWS and self.held else None
-
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"genes": self.genes[:0], "values": self.values[:0], "held": 0, "extracted": {}}
+        return self.__dict__ | {"indices": self.indices[:0], "data": self.data[:0], "_extracted": {}}
 
 
 def prepare(
@@ -117,8 +105,8 @@ def prepare(
         genes[seen : seen + fitting], values[seen : seen + fitting] = slab.genes[:fitting], slab.values[:fitting]
         seen += int(slab.starts[-1])
     starts = starts_of(np.concatenate(lengths))
-    held = int(np.searchsorted(starts, room, "right")) - 1
-    genes, values, scaling = genes[: starts[held]], values[: starts[held]], None
+    fitting = starts[starts <= room][-1]
+    genes, values, scaling = genes[:fitting], values[:fitting], None
     if scale:
         mean, variance = moments(sums, len(starts) - 1)
         scaling = Scaling(mean, np.where(variance > 0, np.sqrt(variance), 1), max_value)
@@ -127,7 +115,7 @@ def prepare(
         # The engine can also cut or turn a small matrix by gene, which suits few cells.
         return sparse_matrix(Slab.of(starts, genes, values.copy()).to_scipy(steps.width)), scaling
     matrix = PreparedMatrix(counts, replace(steps, scaling=scaling), starts)
-    matrix.genes, matrix.values, matrix.held = genes, values, held
+    matrix.hold(starts, genes, values)
     return matrix, scaling
 
 

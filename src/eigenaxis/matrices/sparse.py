@@ -20,7 +20,24 @@ CACHE_BYTES = 2**21
 
 
 class CompressedMatrix(Matrix):
-    """The costs of any matrix whose slabs are sparse blocks, from `values_held` and `nbytes`."""
+    """Line i holds data[starts[i]:starts[i + 1]] at those `indices`. A subclass may hold only the first lines."""
+
+    def hold(self, starts: Array, indices: Array, data: Array) -> None:
+        self.starts, self.indices, self.data = starts, indices, data
+        self._extracted: dict[tuple[int, int], dict[bytes, Array]] = {}
+
+    def native_block(self, span: slice) -> SparseBlock:
+        starts = self.starts[span.start : span.stop + 1]
+        block = SparseBlock(starts, self.indices, self.data, self.shape[1 - self.axis], self.axis)
+        block.extracted = self._extracted.setdefault((span.start, span.stop), {})
+        return block
+
+    @property
+    def nbytes(self) -> int:
+        return self.data.nbytes + self.indices.nbytes
+
+    def values_held(self) -> int:
+        return int(self.starts[-1])
 
     def line_bytes(self, axis: int) -> float:
         # A native slab is a view, but its products pass through a few panels.
@@ -35,20 +52,15 @@ class CompressedMatrix(Matrix):
         return -(-vectors // lanes) * (self.values_held() * entry_seconds + sum(self.shape) * (4 + lanes) * 1e-9)
 
     def gram_seconds(self, axis: int, precision: DType) -> float:
-        width = self.shape[1 - axis]
-        compressed = gram_seconds(self._starts(axis), width, self._counts(axis)) + width**2 * 2e-8
+        width, native = self.shape[1 - axis], axis == self.axis
+        # Across the lines, an even spread of the entries will do for a cost.
+        starts = self.starts if native else np.linspace(0, self.values_held(), self.shape[axis] + 1)
+        counts = column_counts(self.indices, width) if native and len(self.indices) else None
+        compressed = gram_seconds(starts, width, counts) + width**2 * 2e-8
         return min(compressed + self.cut_seconds(axis), super().gram_seconds(axis, precision))
 
     def cut_seconds(self, axis: int) -> float:
         return super().cut_seconds(axis) + (0 if axis == self.axis else self.values_held() * 1e-8)
-
-    def _starts(self, axis: int) -> Array:
-        """Where each line's entries start. An even spread will do for a cost."""
-        return np.linspace(0, self.values_held(), self.shape[axis] + 1)
-
-    def _counts(self, axis: int) -> Array | None:
-        """The entries at each position across the lines, where that is cheap to know."""
-        return None
 
 
 class SparseMatrix(CompressedMatrix):
@@ -65,9 +77,8 @@ class SparseMatrix(CompressedMatrix):
             self._hold(summed(source))
 
     def _hold(self, source: Any) -> None:
-        self.source = source
-        self._extracted: dict[tuple[int, int], dict[bytes, Array]] = {}
-        self.axis = ROWS if source.format == "csr" else COLUMNS
+        self.source, self.axis = source, ROWS if source.format == "csr" else COLUMNS
+        self.hold(source.indptr, source.indices, source.data)
 
     def for_many_passes(self) -> Matrix:
         """A small matrix is worth one copy that runs along its long direction, where products are fused."""
@@ -77,32 +88,9 @@ class SparseMatrix(CompressedMatrix):
         turned._hold(self.source.tocsc() if self.axis == ROWS else self.source.tocsr())
         return turned
 
-    def native_block(self, span: slice) -> Block:
-        block = _block(self.source, span, self.axis)
-        block.extracted = self._extracted.setdefault((span.start, span.stop), {})
-        return block
-
     def cross_block(self, span: slice) -> Block:
         slab = self.source[:, span].tocsc() if self.axis == ROWS else self.source[span].tocsr()
-        return _block(slab, slice(0, span.stop - span.start), 1 - self.axis)
-
-    @property
-    def nbytes(self) -> int:
-        return self.source.data.nbytes + self.source.indices.nbytes
-
-    def values_held(self) -> int:
-        return int(self.source.indptr[-1])
-
-    def _starts(self, axis: int) -> Array:
-        return self.source.indptr if axis == self.axis else super()._starts(axis)
-
-    def _counts(self, axis: int) -> Array | None:
-        return column_counts(self.source.indices, self.shape[1 - axis]) if axis == self.axis else None
-
-
-def _block(source: Any, span: slice, axis: int) -> SparseBlock:
-    starts = source.indptr[span.start : span.stop + 1]
-    return SparseBlock(starts, source.indices, source.data, source.shape[1 - axis], axis)
+        return SparseBlock(slab.indptr, slab.indices, slab.data, self.shape[self.axis], 1 - self.axis)
 
 
 def _inspect(block: Any, span: slice) -> int:

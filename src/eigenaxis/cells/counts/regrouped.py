@@ -30,11 +30,8 @@ class _Spilled:
     dtype: DType
 
     def __getitem__(self, span: slice) -> Array:
-        out = np.empty(span.stop - span.start, self.dtype)
-        with open(self.path, "rb") as file:
-            file.seek(self.offset + span.start * self.dtype.itemsize)
-            file.readinto(out.data)
-        return out
+        offset = self.offset + span.start * self.dtype.itemsize
+        return np.fromfile(self.path, self.dtype, span.stop - span.start, offset=offset)
 
 
 class Regrouped(Counts):

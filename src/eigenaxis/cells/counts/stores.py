@@ -46,7 +46,7 @@ class Counts(ABC):
         cuts = np.unique([first, *np.searchsorted(self.ends, marks), stop])
         return [slice(start, end) for start, end in pairwise(cuts.tolist())]
 
-    def pieces(self, span: slice | None = None) -> Iterator[tuple[slice, Slab]]:
+    def pieces(self, span: slice) -> Iterator[tuple[slice, Slab]]:
         return ((piece, self.read(piece)) for piece in self.spans(span))
 
 
@@ -139,33 +139,13 @@ def _chunk(array: Any) -> int:
     return int((getattr(array, "chunksize", None) or getattr(array, "chunks", None) or (1,))[0])
 
 
-class Renumbered(Counts):
-    """Another store's genes under new numbers, without those whose slot is negative."""
-
-    def __init__(self, source: Counts, slots: Array, width: int) -> None:
-        self.source, self.slots, self.shape = source, slots, (source.shape[0], width)
-        self.ends, self.piece, self.nbytes = source.ends, source.piece, source.nbytes
-
-    @property
-    def portable(self) -> bool:
-        return self.source.portable
-
-    def read(self, span: slice) -> Slab:
-        return self.source.read(span).select(self.slots)
-
-
-def renumbered(source: Counts, slots: Array) -> Counts:
-    if np.array_equal(slots, np.arange(source.shape[1])):
-        return source
-    return Renumbered(source, slots, int(slots.max(initial=-1)) + 1)
-
-
 class Stacked(Counts):
-    """The cells of several stores with the same genes, one store after another."""
+    """The cells of one store after another's. Each store's genes take the numbers in its slots, or go if negative."""
 
-    def __init__(self, parts: Sequence[Counts]) -> None:
+    def __init__(self, parts: Sequence[Counts], slots: Sequence[Array]) -> None:
         self.parts, self.firsts = parts, starts_of(np.array([part.shape[0] for part in parts])).tolist()
-        self.shape = (self.firsts[-1], parts[0].shape[1])
+        self.slots = [None if np.array_equal(own, np.arange(len(own))) else own for own in slots]
+        self.shape = (self.firsts[-1], int(slots[0].max()) + 1)
         self.ends = starts_of(np.concatenate([np.diff(part.ends) for part in parts]))
         self.piece, self.nbytes = max(part.piece for part in parts), sum(part.nbytes for part in parts)
 
@@ -174,10 +154,9 @@ class Stacked(Counts):
         return all(part.portable for part in self.parts)
 
     def read(self, span: slice) -> Slab:
-        return Slab.stacked(
-            [
-                part.read(slice(max(span.start, first) - first, min(span.stop, stop) - first))
-                for part, (first, stop) in zip(self.parts, pairwise(self.firsts), strict=True)
-                if first < span.stop and span.start < stop
-            ]
-        )
+        slabs = []
+        for part, slots, (first, stop) in zip(self.parts, self.slots, pairwise(self.firsts), strict=True):
+            if first < span.stop and span.start < stop:
+                slab = part.read(slice(max(span.start, first) - first, min(span.stop, stop) - first))
+                slabs.append(slab if slots is None else slab.select(slots))
+        return Slab.stacked(slabs)

@@ -11,13 +11,12 @@ import numpy as np
 from eigenaxis.cells.counts.regrouped import transposed
 from eigenaxis.cells.counts.stores import Compressed, Counts, Dense, damaged
 from eigenaxis.cells.dataset import Dataset
-from eigenaxis.cells.formats.annotations import Opener, Table, frame_table, genes_of, holds, stored_table
+from eigenaxis.cells.formats.annotations import Opener, frame_table, genes_of, holds, stored_table
 from eigenaxis.cells.formats.hdf5 import detached
-from eigenaxis.cells.formats.request import RAW, Request, checked_shape, renamed
-from eigenaxis.cells.genes import texts
+from eigenaxis.cells.formats.request import RAW, Request, checked_shape, noted
+from eigenaxis.cells.genes import Genes, texts
 from eigenaxis.cells.stage import Stage, judge
 from eigenaxis.errors import InputError
-from eigenaxis.model.changes import Change
 
 Matrices = dict[str, Callable[[], Any]]
 
@@ -32,12 +31,10 @@ def read_stored(path: Path, opened: Opener, request: Request) -> Dataset:
         matrices: Matrices = {name: partial(root.__getitem__, key) for name, key in names.items() if holds(root, key)}
         base = float(root["uns/log1p/base"][()]) if holds(root, "uns/log1p/base") else None
         name, counts, stage = _choose(str(path), matrices, base, request)
-        var = names[RAW].replace("X", "var") if name == RAW else "var"
-        cells, genes = (
-            stored_table(root, "obs", counts.shape[0], opened),
-            stored_table(root, var, counts.shape[1], opened),
-        )
-        return _dataset(str(path), name, counts, stage, cells, genes, (path.absolute(),), path.absolute())
+        cells, obs = stored_table(root, "obs", counts.shape[0], opened)
+        var = stored_table(root, names[RAW].replace("X", "var") if name == RAW else "var", counts.shape[1], opened)
+        paths = (path.absolute(),)
+        return noted(Dataset(str(path), counts, cells, genes_of(var), stage, obs, var[1], paths, paths), var[0], name)
 
 
 def read_object(adata: Any, request: Request) -> Dataset:
@@ -47,18 +44,18 @@ def read_object(adata: Any, request: Request) -> Dataset:
     if adata.raw is not None:
         matrices[RAW] = lambda: adata.raw.X
     name, counts, stage = _choose("AnnData", matrices, adata.uns.get("log1p", {}).get("base"), request)
-    obs, var = frame_table(adata.obs), frame_table((adata.raw if name == RAW else adata).var)
+    (cells, obs), var = frame_table(adata.obs), frame_table((adata.raw if name == RAW else adata).var)
     paths = (Path(adata.filename).absolute(),) if adata.isbacked else ()
-    return _dataset("AnnData", name, counts, stage, obs, var, paths, adata)
+    return noted(Dataset("AnnData", counts, cells, genes_of(var), stage, obs, var[1], paths, (adata,)), var[0], name)
 
 
 def read_matrix(matrix: Any, request: Request) -> Dataset:
     """A pandas frame, or a bare matrix, whose cells and genes are numbered from 0 as anndata numbers them."""
     labels = (matrix.index, matrix.columns) if hasattr(matrix, "iloc") else map(range, matrix.shape)
     values = matrix.to_numpy() if hasattr(matrix, "iloc") else matrix
-    name, counts, stage = _choose("The matrix", {"X": lambda: values}, None, request)
+    _, counts, stage = _choose("The matrix", {"X": lambda: values}, None, request)
     cells, genes = map(texts, labels)
-    return _dataset("The matrix", name, counts, stage, (cells, {}), (genes, {}))
+    return noted(Dataset("The matrix", counts, cells, Genes.of(genes), stage), genes)
 
 
 def _choose(place: str, matrices: Matrices, base: float | None, request: Request) -> tuple[str, Counts, Stage]:
@@ -112,23 +109,3 @@ def _counts(place: str, matrix: Any, request: Request) -> Counts:
         return Compressed(place, shape, *arrays)
     by_gene = Compressed(place, (shape[1], shape[0]), *arrays)
     return transposed(by_gene, request.room)
-
-
-def _dataset(
-    place: str,
-    name: str,
-    counts: Counts,
-    stage: Stage,
-    obs: Table,
-    var: Table,
-    paths: tuple[Path, ...] = (),
-    origin: Any = None,
-) -> Dataset:
-    names, columns = var
-    genes = genes_of(var)
-    source = name if name in ("X", RAW) else f"layer {name!r}"
-    reason = f"{source} holds {stage}" + (", which were not normalised again" if stage.log_base else "")
-    unusual = name != "X" or not stage.whole
-    return Dataset(place, counts, obs[0], genes, stage, obs[1], columns, paths, sources=(origin,)).noting(
-        Change.of("read", counts.shape[0] * unusual, "cells", reason), renamed(names, genes)
-    )

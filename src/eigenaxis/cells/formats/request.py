@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from eigenaxis.cells.counts.sweep import Resources
-from eigenaxis.cells.genes import Genes
+from eigenaxis.cells.dataset import Dataset
 from eigenaxis.errors import InputError
 from eigenaxis.model.changes import Change
+from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import available_memory, format_size
 
 RAW = "raw.X"
@@ -48,6 +49,12 @@ def checked_shape(place: str, cells: Any, genes: Any) -> tuple[int, int]:
     return cells, genes
 
 
-def renamed(names: Any, genes: Genes) -> Change:
-    repeats = genes.labels[genes.labels != names]
-    return Change.of("renamed", len(repeats), "genes", "the name repeats", repeats)
+def noted(dataset: Dataset, names: Array, matrix: str = "X") -> Dataset:
+    """With what users should know of the reading: anything but counts in X, and genes that lost their `names`."""
+    stage, repeats = dataset.stage, dataset.genes.labels[dataset.genes.labels != names]
+    source = matrix if matrix in ("X", RAW) else f"layer {matrix!r}"
+    reason = f"{source} holds {stage}" + (", which were not normalised again" if stage.log_base else "")
+    return dataset.noting(
+        Change.of("read", len(dataset.cells) * (matrix != "X" or not stage.whole), "cells", reason),
+        Change.of("renamed", len(repeats), "genes", "the name repeats", repeats),
+    )

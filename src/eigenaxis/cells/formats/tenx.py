@@ -6,11 +6,10 @@ from typing import Any
 from eigenaxis.cells.counts.stores import Compressed, Counts
 from eigenaxis.cells.dataset import Dataset
 from eigenaxis.cells.formats.hdf5 import detached
-from eigenaxis.cells.formats.request import Request, checked_shape, renamed
+from eigenaxis.cells.formats.request import Request, checked_shape, noted
 from eigenaxis.cells.genes import Genes, texts
 from eigenaxis.cells.stage import judge
 from eigenaxis.errors import InputError
-from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
 
 EXPRESSION = "Gene Expression"
@@ -69,10 +68,7 @@ def features_dataset(
     genes = Genes.of(names, ids, names)
     var = {"gene_ids": genes.ids.copy} | ({} if kinds is None else {"feature_types": kinds.copy})
     dataset = Dataset(place, counts, cells, genes, stage, {}, var, tuple(path.absolute() for path in paths))
-    remark = ", which were not normalised again" if stage.log_base else ""
-    dataset = dataset.noting(
-        Change.of("read", len(cells) * (not stage.whole), "cells", f"they hold {stage}{remark}"), renamed(names, genes)
-    )
+    dataset = noted(dataset, names)
     if kinds is None or EXPRESSION not in kinds:
         return dataset
     return dataset.keep_genes(kinds == EXPRESSION, "their feature type is not Gene Expression")
