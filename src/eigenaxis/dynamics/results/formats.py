@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,9 +28,10 @@ TRAJECTORY_FORMATS = {".dcd": "DCD", ".xtc": "XTC", ".trr": "TRR", ".nc": "NCDF"
 
 def write_all(fit: "DynamicsFit", folder: Path) -> None:
     atoms, steps = fit.atoms, fit.displacements * fit.model.deviations[:, None, None]
-    write_pdb(folder / "average.pdb", atoms, [fit.average], fit.rmsf)
+    records = _pdb_records(atoms)
+    write_pdb(folder / "average.pdb", records, [fit.average], fit.rmsf)
     for name, step, rmsf in zip(fit.component_names[:MOST_MOVIES], steps, fit.rmsf_by_mode.T, strict=False):
-        write_pdb(folder / f"mode_{name}.pdb", atoms, fit.average + MOVIE_STEPS[:, None, None] * step, rmsf)
+        write_pdb(folder / f"mode_{name}.pdb", records, fit.average + MOVIE_STEPS[:, None, None] * step, rmsf)
     write_nmd(folder / "modes.nmd", atoms, fit.average, steps, fit.rmsf)
     rmsf = np.column_stack([fit.rmsf, fit.rmsf_by_mode])
     write_table(folder / "rmsf.csv", "atom", atoms.labels(), ["total", *fit.component_names], rmsf)
@@ -45,6 +47,7 @@ def write_all(fit: "DynamicsFit", folder: Path) -> None:
         write_filtered(fit, folder / "filtered.dcd", fit.settings["filter"])
 
 
+@lru_cache(4096)
 def _plain(text: str, also: str = "") -> str:
     """A name as one word that means nothing to Tcl, which reads NMD files, nor to a spreadsheet or to `%`."""
     return re.sub(rf"^[+\-]|[^A-Za-z0-9'*+\-{also}]", "_", text)
@@ -54,21 +57,23 @@ def _b_factors(rmsf: Array) -> Array:
     return 8 * np.pi**2 / 3 * rmsf**2
 
 
-def write_pdb(path: Path, atoms: Atoms, frames: Iterable[Array], rmsf: Array) -> None:
-    """All of a frame is filled into one template at once, which is thirty times as fast as MDAnalysis's writer."""
-    lines = []
-    columns = atoms.names, atoms.resnames, atoms.chains, atoms.resids, np.minimum(_b_factors(rmsf), 999.99)
-    letters = {chain: chr(ord("A") + place % 26) for place, chain in enumerate(dict.fromkeys(atoms.chains.tolist()))}
-    short = all(len(chain) <= 1 for chain in letters)
-    for serial, (name, resname, chain, resid, b) in enumerate(
-        zip(*(item.tolist() for item in columns), strict=True), 1
-    ):
-        name, letter = _plain(name)[:4], _plain(chain) if short else letters[chain]
+def _pdb_records(atoms: Atoms) -> str:
+    """A template that takes all B-factors, and then all of a frame: thirty times as fast as MDAnalysis's writer."""
+    chains = list(dict.fromkeys(atoms.chains.tolist()))
+    short = all(len(chain) <= 1 for chain in chains)
+    letters = {chain: _plain(chain) if short else chr(ord("A") + place % 26) for place, chain in enumerate(chains)}
+    columns, lines = (atoms.names, atoms.resnames, atoms.chains, atoms.resids), []
+    for serial, (name, resname, chain, resid) in enumerate(zip(*map(np.ndarray.tolist, columns), strict=True), 1):
+        name = _plain(name)[:4]
         lines.append(
-            f"ATOM  {serial % 100000:5d} {name if len(name) == 4 else ' ' + name:4} {_plain(resname)[:4]:4}{letter:1}"
-            f"{resid if -1000 < resid < 0 else resid % 10000:4d}    %8.3f%8.3f%8.3f  1.00{b:6.2f}\n"
+            f"ATOM  {serial % 100000:5d} {name if len(name) == 4 else ' ' + name:4} {_plain(resname)[:4]:4}"
+            f"{letters[chain]:1}{resid if -1000 < resid < 0 else resid % 10000:4d}    %%8.3f%%8.3f%%8.3f  1.00%6.2f\n"
         )
-    template = "".join(lines)
+    return "".join(lines)
+
+
+def write_pdb(path: Path, records: str, frames: Iterable[Array], rmsf: Array) -> None:
+    template = records % tuple(np.minimum(_b_factors(rmsf), 999.99).tolist())
     with path.open("w", encoding="ascii") as file:
         for number, frame in enumerate(frames, 1):
             # Wider numbers would run into each other, so a structure that lies far out is written at the origin.
@@ -112,10 +117,8 @@ def write_filtered(fit: "DynamicsFit", path: Path, modes: Any) -> None:
 
     with atomic(path) as scratch:
         if suffix == ".pdb":
-            write_pdb(
-                scratch, fit.atoms, frames(), np.linalg.norm(fit.rmsf_by_mode[:, fit.mode_positions(modes)], axis=1)
-            )
-            return
+            rmsf = np.linalg.norm(fit.rmsf_by_mode[:, fit.mode_positions(modes)], axis=1)
+            return write_pdb(scratch, _pdb_records(fit.atoms), frames(), rmsf)
         library = require("MDAnalysis", "dynamics")
         universe = library.Universe.empty(count, trajectory=True)
         current = universe.trajectory.ts
