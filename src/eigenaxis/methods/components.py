@@ -44,7 +44,8 @@ def components(side: Side, pairs: Eigenpairs, count: int, tolerance: Tolerance, 
         draft.axes = principal_axes(side, vectors)
         return _finish(view, draft, count, tolerance, scored=scored)
     whole = found == view.live_count
-    if not whole and (_refined_errors(values, draft.residuals, following) > tolerance.variance * values).any():
+    limits = tolerance.variance * values
+    if not whole and (errors > limits).any() and (_refined_errors(values, draft.residuals, following) > limits).any():
         return None
     draft.axes = principal_axes(side, vectors)
     return _measured(view, draft, None if whole else following, count, tolerance)
