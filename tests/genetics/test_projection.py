@@ -122,6 +122,9 @@ def test_only_the_file_beside_the_model_tells_who_was_fitted(tmp_path):
     assert np.array_equal(found.fitted, fit.fitted) and "20 of 90" in repr(found)
     ea.genetics.pca(path, 2).save(out / "other.npz", scores=False)
     assert ea.load(out / "other.npz").fingerprints is None
+    (out / "fitted_samples.npz").write_bytes(b"PK")
+    with pytest.raises(ea.InputError, match=r"fitted_samples\.npz .* is damaged"):
+        ea.load(out / "model.npz")
     (out / "fitted_samples.npz").unlink()
     assert "All samples count as new" in repr(ea.load(out / "model.npz").project(path))
 

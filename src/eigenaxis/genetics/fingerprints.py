@@ -27,6 +27,10 @@ class Fingerprints:
     probes: Array
     hashes: Array
 
+    def check_loaded(self) -> None:
+        if any(part.ndim != 1 or part.dtype.kind not in "iu" for part in (self.probes, self.hashes)):
+            raise ValueError("its hashes are not lists of whole numbers")
+
     @classmethod
     def of(cls, fitted: Aligned, preference: Array) -> "Fingerprints":
         """The probes are the variants of highest `preference`."""
