@@ -20,7 +20,7 @@ def test_inspection_equals_a_plain_one(lines, descending):
     assert sparse_kernels.inspect(np.cumsum([0, *map(len, lines)]), indices, 9) == expected
 
 
-@pytest.mark.parametrize("rows", [1, 60])
+@pytest.mark.parametrize("rows", [1, 200])
 @pytest.mark.parametrize("columns", [1, 4, 7, 16, 21])
 def test_products_in_panels_of_every_width(rows, columns):
     rng = np.random.default_rng(0)

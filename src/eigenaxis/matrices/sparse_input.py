@@ -9,13 +9,14 @@ from eigenaxis.matrices.dense import DenseMatrix
 from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.runtime.arrays import DType, float_type
 
-# A matrix of so few values is one dense tile, and needs no compiled kernel.
-DENSE_VALUES = 2**18
+# With so few values, and terms in its Gram matrix, a dense copy costs little and needs no compiled kernel.
+DENSE_VALUES, DENSE_TERMS = 2**18, 2**24
 COMPRESSED = ("csr", "csc")
 
 
 def sparse_matrix(source: Any) -> Matrix:
-    if source.shape[0] * source.shape[1] > DENSE_VALUES:
+    values = source.shape[0] * source.shape[1]
+    if values > DENSE_VALUES or values * min(source.shape) > DENSE_TERMS:
         from eigenaxis.matrices.sparse import SparseMatrix
 
         return SparseMatrix(source)
