@@ -167,9 +167,7 @@ def _interpret(fit: Fit, prepared: Prepared, anchor: Array | None, season: Seaso
     scores = scores * signs
     # The engine's norms include what was filled in, but it has none for a cell of weight zero.
     weighted = prepared.weights > 0
-    norms = np.where(
-        weighted, model.column_norms * model.scale / np.where(weighted, prepared.weights, 1), prepared.norms
-    )
+    norms = np.where(weighted, ratio(model.column_norms * model.scale, prepared.weights), prepared.norms)
     return EofFit.extending(
         fit,
         model=replace(model, axes=model.axes * signs),

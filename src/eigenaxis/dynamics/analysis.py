@@ -73,12 +73,11 @@ def pca(
     memory : a budget such as "2GB". Frames that do not fit are read again on each pass.
     options : `solver`, `tol`, `seed`, `device` and `scheduler`, as for `eigenaxis.pca`.
     """
-    if n_components is None and (
-        isinstance(trajectory, Real) or (isinstance(trajectory, str) and trajectory == "auto")
-    ):
+    if n_components is None and (isinstance(trajectory, Real) or (is_path(trajectory) and trajectory == "auto")):
         trajectory, n_components = None, trajectory
     kelvin = checked_temperature(DEFAULT_TEMPERATURE if temperature is None else temperature)
-    budget, named = parse_size(memory), _reference_name(reference)
+    reference = "first" if reference is None else reference
+    budget, named = parse_size(memory), Path(reference).name if is_path(reference) else "given"
     if dihedral:
         given = {"fit-select": fit_select, "overlap": overlap, "filter": filter, "reference": named != "first" or None}
         if idle := [name for name, value in given.items() if value is not None]:
@@ -96,9 +95,8 @@ def pca(
     ends = [structure(source, selection) for source in _structures(overlap)]
     weights = np.repeat(np.sqrt(choice.atoms.masses[choice.analysed]), 3) if choice.weighted else None
     matrix = frames.load()
-    fit = real_modes(
-        frames, matrix, DEFAULT_MODES if n_components is None else n_components, weights, memory=memory, **options
-    )
+    wanted = DEFAULT_MODES if n_components is None else n_components
+    fit = real_modes(frames, matrix, wanted, weights, memory=memory, **options)
     timeline = Timeline.of(system.pieces)
     settings = {
         "select": select, "fit_select": fit_select, "start": start, "stop": stop, "step": step, "reference": named,
@@ -126,15 +124,9 @@ def pca(
     return result
 
 
-def _reference_name(reference: Any) -> str:
-    if reference is None:
-        return "first"
-    return Path(reference).name if is_path(reference) else "given"
-
-
 def _superposition(system: System, selection: Selection, choice: Choice, reference: Any) -> Superposition:
     fitted = selection.only(choice.fitted, choice.texts[-1])
-    if reference is None or (isinstance(reference, str) and reference in ("first", "mean")):
+    if isinstance(reference, str) and reference in ("first", "mean"):
         positions = first_frame(system, fitted.atoms.indices, selection.links)
     else:
         positions = structure(reference, fitted)

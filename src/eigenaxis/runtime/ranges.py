@@ -18,6 +18,6 @@ def check_number(
         or not isinstance(value, Integral if whole else Real)
         or not least <= float(value) <= most
     ):
-        bounds = f"from {least:g}" + (f" to {most:g}" if most < math.inf else "")
+        bounds = f" from {least:g}" * (least > -math.inf) + f" to {most:g}" * (most < math.inf)
         option = "--" + name.replace("_", "-")
-        raise InputError(f"{name} ({option}) is {value!r}. Give a {'whole ' * whole}number {bounds}{otherwise}.")
+        raise InputError(f"{name} ({option}) is {value!r}. Give a {'whole ' * whole}number{bounds}{otherwise}.")

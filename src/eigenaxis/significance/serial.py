@@ -8,16 +8,17 @@ from eigenaxis.matrices.affine import ROWS, Affine
 from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.runtime.arrays import Array, spans_of
 
-# Random sums of the columns stand for all that the components leave. Long series need fewer.
+# Random sums of the columns stand for all that the components leave. Large data has room for fewer.
 FEWEST_PROBES, MOST_PROBES, PROBED_VALUES = 8, 64, 2**22
 
 
 def probed_rows(matrix: Matrix, affine: Affine, axes: Array) -> tuple[Array, Array]:
     """In one pass: the scores on `axes`, and some series that persist as the residual does."""
     (rows, columns), fitted = matrix.shape, axes.shape[1]
-    count = int(np.clip(PROBED_VALUES // rows, FEWEST_PROBES, MOST_PROBES))
-    probes = np.eye(columns) if columns <= count else np.random.default_rng(0).integers(2, size=(columns, count)) - 0.5
-    thin = np.hstack([axes, probes - axes @ (axes.T @ probes)], dtype=affine.precision)
+    count = int(np.clip(PROBED_VALUES // max(rows, columns // 4), FEWEST_PROBES, MOST_PROBES))
+    signs = 2 * np.random.default_rng(0).integers(2, size=(columns, count), dtype=np.int8) - 1
+    thin = np.hstack([axes, np.eye(columns) if columns <= count else signs], dtype=affine.precision)
+    thin[:, fitted:] -= thin[:, :fitted] @ (thin[:, :fitted].T @ thin[:, fitted:])
     product = matrix.times(ROWS, affine, thin, "Persistence")
     return product[:, :fitted], product[:, fitted:]
 

@@ -164,10 +164,8 @@ class Fitter:
 
     def _groups(self, chosen: Array) -> list[tuple[int, Array, Array]]:
         """Each group with its steps, and the matrix that turns their values into coefficients."""
-        groups = (
-            (group, np.flatnonzero(chosen & (self.terms.groups == group)))
-            for group in np.unique(self.terms.groups[chosen])
-        )
+        present = np.unique(self.terms.groups[chosen])
+        groups = ((group, np.flatnonzero(chosen & (self.terms.groups == group))) for group in present)
         return [(group, steps, np.linalg.pinv(self.terms.basis[steps], 1e-6)) for group, steps in groups]
 
     def fit(self, values: Array, shifts: Array, present: Array | None) -> Climatology:

@@ -76,14 +76,11 @@ def prepare(sample: Sample, extents: Sequence[Extent], recipe: Recipe, room: Roo
     for variable, found, extent in zip(variables, surveys, extents, strict=True):
         weights.append(_weights(variable, found, extent, recipe, len(steps), balanced=len(variables) > 1))
         changes += _changes(found, extent, recipe, f" in {variable.name}" if len(variables) > 1 else "")
-    fields = tuple(
-        Field(v.name, v.attrs, v.grid, s.cells, s.climatology) for v, s in zip(variables, surveys, strict=True)
-    )
+    fields = [Field(v.name, v.attrs, v.grid, s.cells, s.climatology) for v, s in zip(variables, surveys, strict=True)]
     norms, gaps = np.concatenate([found.norms for found in surveys]), sum(int(found.gaps.sum()) for found in surveys)
     matrix = _matrix(tables, steps, fitter, surveys, None if gaps else norms)
-    return Prepared(
-        matrix, np.concatenate(weights), norms, gaps, fields, fitter.design, every.take(steps), base, changes
-    )
+    times = every.take(steps)
+    return Prepared(matrix, np.concatenate(weights), norms, gaps, tuple(fields), fitter.design, times, base, changes)
 
 
 def _empty_steps(variable: Variable, table: Table, found: Survey) -> Array:
@@ -154,7 +151,5 @@ def _matrix(
     ]
     if norms is None or not 1e-100 < norms[norms > 0].min() <= norms.max() < 1e100:
         return AnomalyMatrix(parts)
-    levels = np.concatenate([found.levels for found in surveys])
-    return AnomalyMatrix(
-        parts, Moments(len(steps), levels, np.concatenate([found.means for found in surveys]), norms**2)
-    )
+    levels, means = np.hstack([(found.levels, found.means) for found in surveys])
+    return AnomalyMatrix(parts, Moments(len(steps), levels, means, norms**2))

@@ -83,11 +83,8 @@ def _positions(wanted: Grid, name: str, given: Grid, other: str, place: str, who
         return np.arange(len(values))
     if values.dtype.kind in "fiu" and known.dtype.kind in "fiu":
         angle = name in (wanted.latitude, wanted.longitude)
-        targets, points = (
-            (wanted.degrees(name).ravel(), given.degrees(other).ravel())
-            if angle
-            else (values.astype(float), known.astype(float))
-        )
+        targets = wanted.degrees(name).ravel() if angle else values.astype(float)
+        points = given.degrees(other).ravel() if angle else known.astype(float)
         finest = np.diff(np.unique(targets)).min(initial=np.inf)
         slack = np.minimum(SAME_DEGREES if angle else 1e-6 * np.abs(targets), finest / 4)
         turns = (0, -360, 360) if name == wanted.longitude else (0,)

@@ -58,12 +58,8 @@ def field_names(inputs: Sequence[Opened], wanted: str | Sequence[str] | None, ti
 
 def _candidates(dataset: Any, time: str | None) -> list[str]:
     """The variables that look most like a field in time and space."""
-    helpers = {
-        word
-        for variable in dataset.variables.values()
-        for name in _HELPER_ATTRIBUTES
-        for word in attribute(variable, name).split()
-    }
+    naming = [attribute(variable, name) for variable in dataset.variables.values() for name in _HELPER_ATTRIBUTES]
+    helpers = set(" ".join(naming).split())
     ranks = {}
     for name, variable in dataset.data_vars.variables.items():
         if variable.dtype.kind not in "fiub" or name in helpers or re.search(r"(^|_)(bnds|bounds)($|_)", str(name)):

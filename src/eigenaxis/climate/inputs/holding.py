@@ -147,9 +147,8 @@ def season_means(table: Table, starts: Array, months: Array, room: Room) -> Tabl
                 usual[rows] = values[rows].sum(axis=0) / present[rows].sum(axis=0)
             counts = sums(present)
             estimate = sums(usual) / lengths + sums((values - usual) * present) / counts
-            found[:, gappy] = np.where(
-                counts == lengths, found[:, gappy], np.where(2 * counts < lengths, np.nan, estimate)
-            )
+            estimate[2 * counts < lengths] = np.nan
+            found[:, gappy] = np.where(counts == lengths, found[:, gappy], estimate)
         means[slice(0, len(starts)), span] = found
 
     with np.errstate(invalid="ignore", divide="ignore"):

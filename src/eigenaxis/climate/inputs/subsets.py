@@ -96,12 +96,10 @@ def _positions(variable: Variable, dim: str, wanted: Array) -> Array:
     known = np.arange(variable.grid.sizes[dim]) if coordinate is None else coordinate.values
     try:
         wanted = _in_stored_units(variable, dim, wanted)
-        numeric = known.dtype.kind in "fiu"
-        matches = (
-            np.isclose(wanted.astype(float)[:, None], known, 1e-4, 0)
-            if numeric
-            else np.char.strip(wanted.astype(str))[:, None] == known.astype(str)
-        )
+        if known.dtype.kind in "fiu":
+            matches = np.isclose(wanted.astype(float)[:, None], known, 1e-4, 0)
+        else:
+            matches = np.char.strip(wanted.astype(str))[:, None] == known.astype(str)
     except InputError:
         raise
     except ValueError:

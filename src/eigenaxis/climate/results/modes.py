@@ -149,9 +149,8 @@ class Modes(Maps):
             values = np.empty((len(times), field.grid.size), fit.model.dtype)
             for rows in spans_of(len(times), max(16, 2**21 // field.grid.size)):
                 rebuilt = series[rows] @ regression[own].T + (fit.mean[own] - field.climatology.levels)
-                values[rows] = field.on_grid(
-                    rebuilt if anomalies else rebuilt + field.climatology.expected(terms.take(rows))
-                )
+                rebuilt += 0 if anomalies else field.climatology.expected(terms.take(rows))
+                values[rows] = field.on_grid(rebuilt)
             described = f"{'anomalies ' * anomalies}rebuilt from {len(chosen)} modes"
             arrays.append(_on_grid(field, times.name, values, described, physical=True))
         return together(arrays).assign_coords({times.name: times.coordinate})

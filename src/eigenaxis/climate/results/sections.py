@@ -30,9 +30,8 @@ def _pictures(fit: "EofFit", count: int, rotated: bool) -> list[Picture]:
     for mode in range(1, min(count, MODES_SHOWN) + 1):
         for field in fit.fields[:FIELDS_SHOWN]:
             drawn = fit.plot.map(mode, variable=field.name, rotated=rotated, ax=new_axes())
-            pictures.append(
-                Picture(drawn, f"The anomaly of {field.name} when index {mode} is +1. Masked cells are grey.")
-            )
+            caption = f"The anomaly of {field.name} when index {mode} is +1. Masked cells are grey."
+            pictures.append(Picture(drawn, caption))
         if fit.score_array is not None:
             pictures.append(Picture(fit.plot.index(mode, rotated=rotated, ax=new_axes()), f"The index of mode {mode}."))
     return pictures

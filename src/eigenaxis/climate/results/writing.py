@@ -70,12 +70,8 @@ def _variance_units(fit: "EofFit") -> dict[str, str]:
 
 
 def _dataset(variables: dict[str, Any], title: str, fit: "EofFit") -> Any:
-    attrs = {
-        "Conventions": "CF-1.8",
-        "title": title,
-        "source": f"eigenaxis {__version__}",
-        "comment": " ".join(fit.preparation),
-    }
+    attrs = {"Conventions": "CF-1.8", "title": title, "source": f"eigenaxis {__version__}"}
+    attrs["comment"] = " ".join(fit.preparation)
     dataset = require("xarray", "climate").Dataset(variables, attrs=attrs)
     for grid in (field.grid for field in fit.fields):
         for name, (standard, units) in zip((grid.latitude, grid.longitude), _ANGLES.items(), strict=True):

@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from eigenaxis.dynamics.readers.screening import plain_suffix
 from eigenaxis.errors import InputError
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.ranges import check_number
 
 STRUCTURE_SUFFIXES = {".pdb", ".ent", ".gro", ".pdbqt", ".pqr", ".mol2"}
 TOPOLOGY_SUFFIXES = {".psf", ".tpr", ".prmtop", ".parm7", ".top", ".itp"}
@@ -178,11 +178,7 @@ def _check_atom_count(run: Run, name: str, n_atoms: int) -> None:
 
 def _frames(run: Run, window: slice) -> Array:
     for option in ("start", "stop", "step"):
-        value = getattr(window, option)
-        if value is not None and (not isinstance(value, Integral) or (option == "step" and int(value) < 1)):
-            raise InputError(
-                f"{option} is {value!r}. Give a whole number of frames{', 1 or more' * (option == 'step')}."
-            )
+        check_number(option, getattr(window, option), 1 if option == "step" else -np.inf, whole=True)
     if run.cut_off and (window.stop is None or window.stop > run.n_frames):
         raise InputError(
             f"{run.name} is cut off or damaged after {run.n_frames:,} whole frames. "

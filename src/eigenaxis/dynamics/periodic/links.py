@@ -53,9 +53,8 @@ def link(atoms: Atoms, bonds: Array, positions: Array, box: Array | None, height
     selected = np.unique(molecules[wanted])
     if len(selected) > 1:
         sizes, carbons = np.bincount(molecules), np.bincount(molecules, atoms.names == "CA")
-        members = np.flatnonzero(
-            (np.isin(np.arange(len(sizes)), selected) | (sizes >= LARGE_MOLECULE) | (carbons > 9))[molecules]
-        )
+        joined = np.isin(np.arange(len(sizes)), selected) | (sizes >= LARGE_MOLECULE) | (carbons > 9)
+        members = np.flatnonzero(joined[molecules])
         roots = members[np.unique(molecules[members], return_index=True)[1]]
         whole = _unwrapped(positions, box, _tree(edges, roots, count))
         probes = np.union1d(members[::8], np.union1d(roots, np.intersect1d(members, atoms.one_a_residue())))
@@ -97,9 +96,8 @@ def _keys(pairs: Array, count: int) -> Array:
 def _tree(edges: _Edges, roots: Array, count: int) -> Array:
     """Rows of child and parent in the cheapest trees that hang from `roots`. Parents come before their children."""
     anchors = np.stack([np.full(len(roots), count), roots], axis=1)
-    graph = _graph(
-        np.concatenate([edges.pairs, anchors]), np.append(edges.costs, np.ones(len(roots))), count + 1
-    ).tocsr()
+    pairs, costs = np.concatenate([edges.pairs, anchors]), np.append(edges.costs, np.ones(len(roots)))
+    graph = _graph(pairs, costs, count + 1).tocsr()
     reached = csgraph.breadth_first_order(graph, count, directed=False, return_predecessors=False)
     order, parents = csgraph.breadth_first_order(csgraph.minimum_spanning_tree(graph[reached][:, reached]), 0, False)
     children = order[parents[order] > 0]

@@ -81,7 +81,7 @@ class XtcRun(Run):
         return HEAD_BYTES + (packed + 3 & ~3) if self.n_atoms // 8 < packed <= 14 * self.n_atoms - 12 else 0
 
     def read(self, frames: Array, atoms: Array) -> tuple[Array, Array]:
-        from eigenaxis.dynamics.readers import xtc_kernels
+        from eigenaxis.dynamics.readers.xtc_kernels import first_outside
 
         if not self.sound[frames].all():
             raise self.damaged(frames[self.sound[frames].argmin()])
@@ -90,7 +90,7 @@ class XtcRun(Run):
         decoded = np.empty((len(frames), self.n_atoms, 3), np.float32)
         decode = self._decode_unlocked if _xdrfile() else self._decode_locked
         decode(frames, decoded)
-        if (row := xtc_kernels.first_outside(decoded, np.ascontiguousarray(self.bounds[frames]))) >= 0:
+        if (row := first_outside(decoded, np.ascontiguousarray(self.bounds[frames]))) >= 0:
             raise self.damaged(frames[row])
         positions = decoded if len(atoms) == self.n_atoms else pick_atoms(decoded, atoms)
         positions *= ANGSTROM_PER_NM

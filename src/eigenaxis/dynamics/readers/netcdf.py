@@ -31,14 +31,9 @@ class NetcdfRun(RecordRun):
             raise InputError(f"{path} is NetCDF, but holds no frames of coordinates. Give an Amber trajectory.")
         names = [name for name in VARIABLES if name in found]
         self.offset = min(starts.values())
-        self.record = np.dtype(
-            {
-                "names": names,
-                "formats": [(found[name].data.dtype, found[name].shape[1:]) for name in names],
-                "offsets": [starts[name] - self.offset for name in names],
-                "itemsize": int(file._recsize),
-            }
-        )
+        formats = [(found[name].data.dtype, found[name].shape[1:]) for name in names]
+        offsets = [starts[name] - self.offset for name in names]
+        self.record = np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": int(file._recsize)})
         self.factors = {name: float(getattr(found[name], "scale_factor", 1)) for name in names}
         whole = (os.path.getsize(path) - self.offset) // self.record.itemsize
         self.n_frames = whole if file.announced < 0 else min(whole, file.announced)
@@ -54,7 +49,5 @@ class NetcdfRun(RecordRun):
     def read(self, frames: Array, atoms: Array) -> tuple[Array, Array | None]:
         records = self.records(frames)
         positions = pick_atoms(records["coordinates"], atoms) * self.factors["coordinates"]
-        if not {"cell_lengths", "cell_angles"} <= self.factors.keys():
-            return positions.astype(self.dtype, copy=False), None
-        cells = np.hstack([self._scaled(records, "cell_lengths"), self._scaled(records, "cell_angles")])
-        return positions.astype(self.dtype, copy=False), from_dimensions(cells)
+        cells = [self._scaled(records, name) for name in ("cell_lengths", "cell_angles") if name in self.factors]
+        return positions.astype(self.dtype, copy=False), from_dimensions(np.hstack(cells)) if len(cells) == 2 else None

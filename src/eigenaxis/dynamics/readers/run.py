@@ -100,9 +100,7 @@ class JoinedRun(Run):
 
     def read(self, frames: Array, atoms: Array) -> tuple[Array, Array | None]:
         owners = np.searchsorted(self.starts, frames, "right") - 1
-        pieces = [
-            self.parts[part].read(frames[owners == part] - self.starts[part], atoms) for part in np.unique(owners)
-        ]
+        pieces = [self.parts[i].read(frames[owners == i] - self.starts[i], atoms) for i in np.unique(owners)]
         boxes = [np.zeros((len(positions), 3, 3)) if box is None else box for positions, box in pieces]
         return np.concatenate([positions for positions, _ in pieces]), np.concatenate(boxes)
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import combinations
-from numbers import Integral
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from eigenaxis.errors import InputError
 from eigenaxis.matrices.dense import DenseMatrix
 from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.ranges import check_number
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,7 @@ def compare_runs(
 ) -> RunComparison:
     if len(names) < 2:
         raise InputError("The fit has one run. Give a list of trajectories, or compare two fits with rmsip.")
-    if not (isinstance(asked, int | Integral) and asked >= 1):
-        raise InputError(f"n_modes is {asked!r}. Give a whole number from 1.")
+    check_number("n_modes", asked, 1, whole=True)
     spectra = []
     for piece, start, stop in zip(frames.pieces, frames.starts, frames.starts[1:], strict=False):
         run = frames.changed(pieces=[piece])

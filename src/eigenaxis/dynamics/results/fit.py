@@ -131,25 +131,23 @@ class TrajectoryFit(SeriesFit):
 
     def rmsip(self, other: Self, n_modes: int | None = None) -> float:
         """The root mean square inner product with another fit's first `n_modes` (10), in this fit's frame."""
-        count = self._shared_count(
-            other, min(10, self.n_components, other.n_components) if n_modes is None else n_modes
-        )
+        count = min(10, self.n_components, other.n_components) if n_modes is None else n_modes
+        self._check_comparable(other, count)
         ours, theirs = self._modes_for(self, count)[0], self._modes_for(other, count)[0]
         return measures.rmsip(ours[:, :count], theirs[:, :count])
 
     def covariance_overlap(self, other: Self, n_modes: int | None = None) -> float:
         """The overlap with another fit's covariance in this fit's frame, from 0 to 1: of all modes, or of `n_modes`."""
-        self._shared_count(other, 1 if n_modes is None else n_modes)
+        self._check_comparable(other, 1 if n_modes is None else n_modes)
         return measures.covariance_overlap(*self._modes_for(self, n_modes), *self._modes_for(other, n_modes))
 
-    def _shared_count(self, other: Self, count: int) -> int:
+    def _check_comparable(self, other: Self, count: int) -> None:
         alike = type(other) is type(self) and other.model.n_columns == self.model.n_columns
         if not (alike and np.array_equal(other.selection.atoms.names, self.selection.atoms.names)):
             raise InputError("The two fits are not of the same atoms. Fit both with the same selections and settings.")
         if (self.model.column_weights is None) != (other.model.column_weights is None):
             raise InputError("Only one of the two fits is weighted by mass. Fit both with the same setting of mass.")
-        self.mode_positions(count), other.mode_positions(count)
-        return count
+        mode_positions(count, min(self.n_components, other.n_components))
 
     def _modes_for(self, other: Self, count: int | None) -> tuple[Array, Array]:
         """The axes and variances of `other` in this fit's frame: `count` of them, or all."""
@@ -203,11 +201,7 @@ class TrajectoryFit(SeriesFit):
 
     def summary(self) -> dict[str, Any]:
         self.complete()
-        summary = super().summary() | {
-            "units": self.units,
-            "temperature": self.temperature,
-            "cosine_content": self.cosine_content,
-        }
+        summary = super().summary() | {name: getattr(self, name) for name in ("units", "temperature", "cosine_content")}
         return summary if self.run_comparison is None else summary | {"runs": asdict(self.run_comparison)}
 
     def mode_table(self) -> dict[str, Array]:
@@ -218,9 +212,8 @@ class TrajectoryFit(SeriesFit):
         from eigenaxis.api.tabular import write_table
 
         table = self.mode_table()
-        write_table(
-            folder / "modes.csv", "mode", self.component_names, list(table), np.column_stack(list(table.values()))
-        )
+        values = np.column_stack(list(table.values()))
+        write_table(folder / "modes.csv", "mode", self.component_names, list(table), values)
         if self.timeline:
             self.timeline.write(folder / "frames.csv")
 
@@ -230,9 +223,8 @@ class TrajectoryFit(SeriesFit):
     def report_findings(self) -> list[str]:
         lines = []
         if (runs := self.run_comparison) is not None:
-            rmsip, overlap = (
-                matrix[np.triu_indices(len(matrix), 1)] for matrix in (runs.rmsip, runs.covariance_overlap)
-            )
+            pairs = np.triu_indices(len(runs.names), 1)
+            rmsip, overlap = runs.rmsip[pairs], runs.covariance_overlap[pairs]
             lines.append(
                 f"Between the {len(runs.names)} runs{', on average' * (len(rmsip) > 1)}: RMSIP {rmsip.mean():.3f} over "
                 f"{runs.n_modes} modes, covariance overlap {overlap.mean():.3f}."

@@ -13,11 +13,13 @@ from eigenaxis.dynamics.rows.timeline import Timeline
 from eigenaxis.matrices.matrix import Matrix
 
 if TYPE_CHECKING:
+    from eigenaxis.dynamics.results.fit import TrajectoryFit
     from eigenaxis.report.page import Section
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class TrajectoryProjection(Projection):
+    fit: "TrajectoryFit"
     timeline: Timeline
     frames: Frames
     rows: Matrix
@@ -43,7 +45,7 @@ class TrajectoryProjection(Projection):
         if "rmsip" not in self.details and len(self.scores) > 2 and self.fit.n_components:
             with suppress(StillError):
                 self.details |= self._compared(10)
-        return super().summary() | {"units": self.fit.summary()["units"]}
+        return super().summary() | {"units": self.fit.units}
 
     def write_formats(self, folder: Path) -> None:
         self.timeline.write(folder / "frames.csv")

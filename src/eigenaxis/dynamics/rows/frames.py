@@ -1,7 +1,6 @@
 """A trajectory as a matrix: each row is a frame that was read, made whole and turned into features."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,11 +31,8 @@ BROKEN_BOND = 25.0
 STRETCH, STRETCH_SPREADS, FEWEST_COMPARED = 1.4, 10, 8
 
 
-@dataclass(frozen=True)
-class _Batch:
-    run: Run
-    frames: Array
-    rows: slice
+_Batch = tuple[Run, Array, slice]
+"""A run, some of its frames, and their rows."""
 
 
 class Frames(Matrix):
@@ -88,15 +84,15 @@ class Frames(Matrix):
             first = max(span.start, start)
             inside = frames[first - start : max(span.stop - start, 0)]
             for part in spans_of(len(inside), max(1, limit // run.bytes_to_read(self.links.atoms))):
-                yield _Batch(run, inside[part], slice(first + part.start, first + part.stop))
+                yield run, inside[part], slice(first + part.start, first + part.stop)
 
     def _fill(self, batches: Iterable[_Batch], out: Array, first: int) -> None:
         """`out` begins with row `first`."""
-        for batch in batches:
-            positions, self.repairs[batch.rows], peak = whole_frames(batch.run, batch.frames, self.links)
+        for run, frames, rows in batches:
+            positions, self.repairs[rows], peak = whole_frames(run, frames, self.links)
             self.peak = max(self.peak, peak)
-            rows = out[batch.rows.start - first : batch.rows.stop - first]
-            self.features.fill(positions.astype(self.dtype, copy=False), self.places, rows)
+            target = out[rows.start - first : rows.stop - first]
+            self.features.fill(positions.astype(self.dtype, copy=False), self.places, target)
 
     def review(self) -> list[Change]:
         """What was repaired, once all frames were read. Binary formats have no checksum, so damage is looked for."""
@@ -112,10 +108,8 @@ class Frames(Matrix):
 
     @property
     def _reading_seconds(self) -> float:
-        return (
-            sum(run.seconds_per_atom * run.n_atoms * len(frames) for run, frames in self.pieces)
-            + 3e-9 * self.values_held()
-        )
+        decoding = sum(run.seconds_per_atom * run.n_atoms * len(frames) for run, frames in self.pieces)
+        return decoding + 3e-9 * self.values_held()
 
     def pass_seconds(self, vectors: int, precision: DType) -> float:
         return super().pass_seconds(vectors, precision) + self._reading_seconds

@@ -63,10 +63,8 @@ def _best_quaternion(horn: Array, vectors: Array) -> tuple[float, float, float, 
                 s = tangent * c
                 for r in range(4):
                     horn[r, p], horn[r, q] = c * horn[r, p] - s * horn[r, q], s * horn[r, p] + c * horn[r, q]
-                    vectors[p, r], vectors[q, r] = (
-                        c * vectors[p, r] - s * vectors[q, r],
-                        s * vectors[p, r] + c * vectors[q, r],
-                    )
+                    one, other = vectors[p, r], vectors[q, r]
+                    vectors[p, r], vectors[q, r] = c * one - s * other, s * one + c * other
                 for r in range(4):
                     horn[p, r], horn[q, r] = c * horn[p, r] - s * horn[q, r], s * horn[p, r] + c * horn[q, r]
                 horn[p, q] = horn[q, p] = 0

@@ -68,7 +68,5 @@ def mean_reference(frames: Frames, start: Superposition) -> Superposition:
 
 
 def _mean(matrix: Matrix) -> Array:
-    total = matrix.reduce(
-        ROWS, lambda block, _: block.values(slice(None)).sum(axis=0, dtype=np.float64), "Mean structure"
-    )
+    total = matrix.reduce(ROWS, lambda block, _: block.values(slice(None)).sum(0, np.float64), "Mean structure")
     return total.reshape(-1, 3) / matrix.shape[0]

@@ -33,9 +33,7 @@ class Timeline:
         runs = np.repeat(np.arange(len(pieces)), [len(frames) for _, frames in pieces])
         frames = np.concatenate([frames for _, frames in pieces])
         times = [run.times[frames] for run, frames in pieces if run.times is not None]
-        timed = len(times) == len(pieces) and all(
-            np.isfinite(part).all() and (np.diff(part) > 0).all() for part in times
-        )
+        timed = len(times) == len(pieces) and all(np.isfinite(t).all() and (np.diff(t) > 0).all() for t in times)
         before = np.cumsum([0, *(run.n_frames for run, _ in pieces)])
         return cls(tuple(names), runs, frames, np.concatenate(times) if timed else None, before[runs] + frames)
 
@@ -63,9 +61,6 @@ class Timeline:
 
         from eigenaxis.api.tabular import write_frame
 
-        columns = {
-            "frame": self.labels,
-            "run": pl.Series(self.run_names).gather(self.runs),
-            "frame_in_run": self.frames,
-        }
+        runs = pl.Series(self.run_names).gather(self.runs)
+        columns = {"frame": self.labels, "run": runs, "frame_in_run": self.frames}
         write_frame(path, pl.DataFrame(columns | ({} if self.times is None else {"time_ps": self.times})))
