@@ -119,7 +119,7 @@ class PackedMatrix(Matrix):
 
     def slab_values(self, axis: int) -> int:
         """Enough variants to repay a slab's tables and its result, however many samples there are."""
-        return max(super().slab_values(axis) // 4, 6000 * self.calls.width)
+        return max(2 * super().slab_values(axis), 6000 * self.calls.width)
 
     def pass_seconds(self, vectors: int, precision: DType) -> float:
         rounds = -(-vectors // LANES) * precision.itemsize / 4
