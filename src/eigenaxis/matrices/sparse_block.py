@@ -42,9 +42,7 @@ class SparseBlock(Block):
         sparse_thin = _without(thin, offset) if self.axis == ROWS else thin
         data = self._data(affine)
         left, right = self._means(affine)
-        if (
-            len(data) < 4 * self.width
-        ):  # As for a few new rows: copying `thin` into panels would cost more than the product.
+        if len(data) < 4 * self.width:  # As for a few new rows: filling the panels would cost more than the product.
             from scipy.sparse import csr_array
 
             stored = csr_array((data.astype(thin.dtype), self.indices, self.starts), (self.length, self.width))
