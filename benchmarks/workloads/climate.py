@@ -94,6 +94,6 @@ WORKLOADS = [
     Workload("months", "1,000 months on a 1° grid, float32, 30% land, k 10", partial(in_memory, 1000, 1), 6),
     Workload("globe", "the same with no land", partial(in_memory, 1000, 1, land=False), 6),
     Workload("file", "1,000 months on a 1° grid from a NetCDF file", partial(from_file, 1000, 1), 6),
-    Workload("deflated", "the same from a compressed file", partial(from_file, 1000, 1, **DEFLATED)),
+    Workload("deflated", "the same from a compressed file", partial(from_file, 1000, 1, **DEFLATED), 6),
     Workload("budget", "1,000 months at 0.5°, 1 GB, within 200 MB", partial(from_file, 1000, 0.5, memory="200MB")),
 ]
