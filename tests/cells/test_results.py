@@ -46,7 +46,7 @@ def test_genes_are_matched_in_any_order_and_absent_ones_take_the_mean(fit, by):
         del query.var["gene_ids"]
     projection = fit.project(query)
     np.testing.assert_allclose(projection.scores, expected_scores(fit, NEW, absent), atol=1e-4)
-    assert projection.overlap == 0.9 and "36 of the reference's 40 genes" in repr(projection)
+    assert projection.overlap.share == 0.9 and "36 of the model's 40 genes" in repr(projection)
     projection.write_to(query)
     assert np.array_equal(query.obsm["X_pca"], projection.scores)
 
@@ -55,7 +55,7 @@ def test_unsuitable_queries_are_refused(fit):
     foreign = annotated(NEW)
     foreign.var = foreign.var.drop(columns="gene_ids").rename(index=str.upper)
     for query, message in (
-        (foreign, "0 of the reference's 40"),
+        (foreign, "0 of the model's 40"),
         (NEW[:, :40], "unnamed"),
         (logged(NEW, 1e6), "1,000,000"),
     ):

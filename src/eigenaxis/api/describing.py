@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from eigenaxis.api.fitted_data import fitted_matrix, fitted_residuals, fitted_scores, fitted_weights
-from eigenaxis.api.labels import label_array, listed
+from eigenaxis.api.labels import label_array
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.devices import to_host
 from eigenaxis.matrices.filled import dense_values, refuse_infinity
@@ -14,6 +14,7 @@ from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.methods import interpretation
 from eigenaxis.methods.residuals import residual_norms
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.wording import listed
 
 if TYPE_CHECKING:
     from eigenaxis.api.fit import Fit

@@ -4,7 +4,6 @@ import dataclasses
 import typing
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -12,10 +11,11 @@ import numpy as np
 from eigenaxis.api.inquiries import Inquiries
 from eigenaxis.api.labels import component_names, label_array, matching_columns, pandas_frame
 from eigenaxis.api.projection import Projection
+from eigenaxis.api.result import Result
 from eigenaxis.api.scoring import gap_changes, score
 from eigenaxis.api.summary import describe, summarize
 from eigenaxis.errors import InputError
-from eigenaxis.matrices.devices import held_like, to_host
+from eigenaxis.matrices.devices import held_like, is_device_array, to_host
 from eigenaxis.matrices.frames import is_pandas
 from eigenaxis.matrices.inputs import Size, as_matrix
 from eigenaxis.matrices.matrix import Matrix
@@ -27,7 +27,6 @@ from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.files import PathLike
 
 if TYPE_CHECKING:
-    from eigenaxis.report.page import Section
     from eigenaxis.report.plots import Plots
 
 UNSAVED = {"saved": "never"}
@@ -37,7 +36,7 @@ BY_ROW = {"saved": "with scores"}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Fit(Inquiries):
+class Fit(Result, Inquiries):
     """Principal components with their scores, labels and evidence.
 
     For a pandas frame, `scores`, `loadings` and `transform` give pandas frames. The bare arrays are always
@@ -84,18 +83,15 @@ class Fit(Inquiries):
     @classmethod
     def extending(cls, fit: "Fit", **fields: Any) -> Self:
         """A field's result from the engine's, with further or changed fields."""
-        return cls(**{item.name: getattr(fit, item.name) for item in dataclasses.fields(Fit)} | fields)
+        return cls(**{item.name: getattr(fit, item.name) for item in dataclasses.fields(fit)} | fields)
 
     @property
     def scores(self) -> Any:
         """T = A·V = U·Σ, shape (n, k)."""
         if self.score_array is None:
             raise InputError("This model was saved without its scores. Get them by projecting the data again.")
-        return (
-            pandas_frame(self.score_array, self.row_labels, self.component_names)
-            if self.as_pandas
-            else self.score_array
-        )
+        scores = self.score_array
+        return pandas_frame(scores, self.row_labels, self.component_names) if self.as_pandas else scores
 
     @property
     def loadings(self) -> Any:
@@ -200,42 +196,19 @@ class Fit(Inquiries):
         """The content of summary.json. A field adds its own entries."""
         return summarize(self)
 
-    def report_sections(self) -> list["Section"]:
-        """A field's own sections of the report."""
-        return []
-
-    def report_findings(self) -> list[str]:
-        """A field's own sentences for the report's opening."""
-        return []
-
-    def report_methods(self) -> list[str]:
-        """A field's own sentences for the report's methods."""
-        return []
-
-    def color_variables(self) -> dict[str, Any]:
-        """Named values, one a row, that figures can colour the rows by. The first is the default."""
-        return {}
-
-    def write_formats(self, folder: Path) -> None:
-        """Write a field's own files into `folder`."""
-
-    def write(self, folder: PathLike, *, report: bool = True, parquet: bool = False) -> list[Path]:
-        """Write all that the command writes into `folder`, and return the paths."""
-        from eigenaxis.api.outputs import write_fit
-
-        return write_fit(self, Path(folder), report, parquet)
-
     def save(self, path: PathLike, *, scores: bool = True) -> None:
         """Write a model file for `load`. Without `scores`, it holds nothing about single fitted rows.
 
-        Scores that are lazy or on a device are left out too.
+        Lazy scores are left out too.
         """
         self._measure_rows()
-        with_rows = scores and isinstance(self.score_array, np.ndarray)
+        with_rows = scores and (isinstance(self.score_array, np.ndarray) or is_device_array(self.score_array))
         left_out = ("never",) if with_rows else ("never", "with scores")
         parts = {
             f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.metadata.get("saved") not in left_out
         }
+        if with_rows and is_device_array(self.score_array):
+            parts["score_array"] = to_host(self.score_array)
         if not with_rows:
             rows = f"{self.row_noun}s"
             parts["changes"] = [replace(item, names=()) if item.what.endswith(rows) else item for item in self.changes]

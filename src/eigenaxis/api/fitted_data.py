@@ -1,6 +1,7 @@
 """Reading a fit's data again. The fit holds only a reference, so the data is first checked to be what it was."""
 
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +12,7 @@ from eigenaxis.matrices.devices import to_host
 from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.methods.residuals import residual_norms
 from eigenaxis.runtime.arrays import EPS, Array
-from eigenaxis.significance.evidence import stored_shares
+from eigenaxis.significance.evidence import Evidence, stored_shares
 from eigenaxis.significance.row_noise import FIRST_AXES, row_levels, sample_rows, sampled_spans
 from eigenaxis.significance.serial import correlation_times, probed_rows
 
@@ -40,6 +41,16 @@ def fitted_matrix(fit: "Fit", purpose: str) -> Matrix:
 
 def weighted_map(fit: "Fit", matrix: Matrix) -> Affine:
     return replace(fit.model.map_for(matrix), rows=None if fit.row_weights is None else np.sqrt(fit.row_weights))
+
+
+def fitted_evidence(fit: "Fit") -> Evidence:
+    """What the tests of significance judge. It reads the data only if a test asks."""
+
+    def data() -> tuple[Matrix, Affine]:
+        matrix = fitted_matrix(fit, "Parallel analysis")
+        return matrix, weighted_map(fit, matrix)
+
+    return Evidence.of_model(fit.model, data, fit.weight_histogram, partial(row_noise, fit))
 
 
 def row_times(fit: "Fit") -> Array:

@@ -10,7 +10,7 @@ from eigenaxis import FIELDS
 from eigenaxis.api.fit import Fit
 from eigenaxis.api.scoring import allows_gaps
 from eigenaxis.errors import InputError
-from eigenaxis.matrices.devices import held_like, is_device_array
+from eigenaxis.matrices.devices import held_like, is_device_array, to_host
 from eigenaxis.matrices.frames import is_pandas
 from eigenaxis.matrices.inputs import Size, as_matrix
 from eigenaxis.matrices.matrix import Matrix
@@ -20,6 +20,7 @@ from eigenaxis.methods.pca import FIRST_GUESS, decompose
 from eigenaxis.model.file import open_model
 from eigenaxis.runtime.arrays import Array, float_type
 from eigenaxis.runtime.files import PathLike
+from eigenaxis.runtime.options import check_choice
 from eigenaxis.significance.edges import weight_histogram
 from eigenaxis.solvers.choice import SOLVER_NAMES, choose, precisions
 from eigenaxis.solvers.eigenpairs import Tolerance
@@ -120,8 +121,7 @@ def load(path: PathLike) -> Fit:
 
 
 def _tolerance(matrix: Matrix, tol: float | None, solver: str) -> Tolerance:
-    if solver not in SOLVER_NAMES:
-        raise InputError(f"solver is {solver!r}. Choose from {', '.join(SOLVER_NAMES)}.")
+    check_choice("solver", solver, SOLVER_NAMES)
     if tol is None:
         return Tolerance.default(float_type(matrix.dtype))
     if not (isinstance(tol, Real) and 1e-13 <= tol <= 0.1):
@@ -144,7 +144,7 @@ def _checked_weights(given: Any, kind: str, length: int, labels: Any) -> Array |
     try:
         if hasattr(given, "reindex") and hasattr(labels, "equals") and not labels.equals(given.index):
             given = given.reindex(labels)  # A pandas Series goes with a pandas frame by label, as in pandas.
-        weights = np.array(given, np.float64)
+        weights = np.array(to_host(given) if is_device_array(given) else given, np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} cannot be used: {error}. Give an array with one number a {kind}.") from error
     if weights.shape != (length,):

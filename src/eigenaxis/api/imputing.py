@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eigenaxis.api.labels import listed
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.cluster.anywhere import by_rows, is_lazy
 from eigenaxis.matrices.dense import DenseMatrix
@@ -14,6 +13,7 @@ from eigenaxis.matrices.room import require_room
 from eigenaxis.matrices.view import Preparation
 from eigenaxis.methods.gaps import fill_gaps
 from eigenaxis.model.changes import Change
+from eigenaxis.runtime.wording import counted, listed
 
 if TYPE_CHECKING:
     from eigenaxis.api.fit import Fit
@@ -25,8 +25,8 @@ def impute(matrix: Matrix, preparation: Preparation) -> tuple[Matrix, dict[str, 
         return matrix, {}
     filled, imputation = found
     columns, labels = np.flatnonzero(imputation.gaps), matrix.column_labels
-    source = f"{imputation.rank} component{'s' * (imputation.rank != 1)}" if imputation.rank else "column means"
-    place = f"{len(columns):,} column{'s' * (len(columns) != 1)}"
+    source = counted(imputation.rank, "component") if imputation.rank else "column means"
+    place = counted(len(columns), "column")
     if labels is not None and len(columns) <= 4:
         place = listed([labels[column] for column in columns.tolist()])
     reason = f"missing in {place}, estimated from {source}"

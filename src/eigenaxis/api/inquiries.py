@@ -3,6 +3,8 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
+import numpy as np
+
 from eigenaxis.errors import InputError
 
 if TYPE_CHECKING:
@@ -14,6 +16,10 @@ if TYPE_CHECKING:
     from eigenaxis.significance.result import Significance
 
 
+# A fit whose components one of these chose goes on using it.
+TESTS_WITHOUT_DATA = ("tracy-widom", "gavish-donoho")
+
+
 class Inquiries:
     """The part of `Fit` that says which components are real and what they mean."""
 
@@ -23,9 +29,14 @@ class Inquiries:
         `method` is "auto", "tracy-widom", "parallel" or "gavish-donoho". "auto" reads some rows once,
         and "parallel" all the data.
         """
-        from eigenaxis.api.above_noise import significance
+        from eigenaxis.api.fitted_data import fitted_evidence
+        from eigenaxis.significance.result import assess
 
-        return significance(cast("Fit", self), method, alpha)
+        fit = cast("Fit", self)
+        asked = fit.settings.get("n_components")
+        usual = asked if isinstance(asked, str) and asked in TESTS_WITHOUT_DATA else fit.noise_method or "auto"
+        with np.errstate(all="ignore"):
+            return assess(fitted_evidence(fit), fit.total_variance, method or usual, alpha)
 
     def noise_test(self) -> "Significance | None":
         """The `significance` that summaries show. None if there is no default test, or its data has changed."""

@@ -8,6 +8,7 @@ import numpy as np
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.inputs import is_frame
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.wording import listed
 
 
 def component_names(count: int, prefix: str = "PC") -> list[str]:
@@ -20,11 +21,6 @@ def label_array(labels: Any) -> Array | None:
         return None
     array = np.asarray(labels)
     return array if array.ndim == 1 and array.dtype.kind in "iu" else np.fromiter(labels, object, len(labels))
-
-
-def listed(names: list[Any], most: int = 8) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(repr(str(name)) for name in names[:most]) + more
 
 
 def matching_columns(data: Any, labels: Any) -> Any:

@@ -1,8 +1,6 @@
 """The folder of files that a run writes."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,52 +13,40 @@ from eigenaxis.errors import InputError
 from eigenaxis.runtime.files import staging
 
 
-def write_fit(fit: Fit, folder: Path, report: bool, parquet: bool) -> list[Path]:
-    written: list[Path] = []
-    with _run_folder(folder, fit.summary(), written) as scratch:
-        names, suffix = fit.component_names, ".parquet" if parquet else ".csv"
-        if fit.score_array is not None:
-            write_table(scratch / f"scores{suffix}", fit.row_noun, fit.row_labels, names, fit.score_array)
-        write_table(scratch / f"loadings{suffix}", fit.column_noun, fit.column_labels, names, fit.loadings)
-        fit.save(scratch / "model.npz", scores=False)
-        fit.write_formats(scratch)
-        if report:
-            from eigenaxis.report.compose import fit_page
-
-            (scratch / "report.html").write_text(fit_page(fit), encoding="utf-8")
-    return written
-
-
-def write_projection(projection: Projection, folder: Path, report: bool, parquet: bool) -> list[Path]:
-    if (folder / "model.npz").exists():
+def write_run(result: Any, folder: Path, report: bool, suffix: str) -> list[Path]:
+    """Write the files of a fit or a projection, and remove those of an earlier run that would now mislead."""
+    projected = isinstance(result, Projection)
+    if projected and (folder / "model.npz").exists():
         raise InputError(f"{folder} holds a fit, whose scores would be replaced. Choose another folder with -o.")
-    written: list[Path] = []
-    with _run_folder(folder, projection.summary(), written) as scratch:
-        fit, name = projection.fit, "scores.parquet" if parquet else "scores.csv"
-        names = fit.component_names[: projection.scores.shape[1]]
-        write_table(scratch / name, fit.row_noun, projection.row_labels, names, projection.scores)
-        projection.write_formats(scratch)
-        if report:
-            from eigenaxis.report.compose import projection_page
-
-            (scratch / "report.html").write_text(projection_page(projection), encoding="utf-8")
-    return written
-
-
-@contextmanager
-def _run_folder(folder: Path, summary: dict[str, Any], written: list[Path]) -> Iterator[Path]:
-    """Stage a run's files, add summary.json, and remove an earlier run's files that would now mislead."""
-    earlier = earlier_files(folder)
+    summary, earlier = result.summary(), earlier_files(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with staging(folder) as scratch:
-        yield scratch
+        (_write_projection if projected else _write_fit)(result, scratch, suffix)
+        result.write_formats(scratch)
+        if report:
+            from eigenaxis.report.compose import fit_page, projection_page
+
+            page = projection_page(result) if projected else fit_page(result)
+            (scratch / "report.html").write_text(page, encoding="utf-8")
         names = sorted({"summary.json", *(file.name for file in scratch.iterdir())})
         text = json.dumps(plain(summary | {"files": names}), indent=1, ensure_ascii=False, allow_nan=False)
         (scratch / "summary.json").write_text(text + "\n", encoding="utf-8")
-    written += [folder / name for name in names]
     for file in earlier:
         if file.name not in names:
             file.unlink(missing_ok=True)
+    return [folder / name for name in names]
+
+
+def _write_fit(fit: Fit, folder: Path, suffix: str) -> None:
+    if fit.score_array is not None:
+        write_table(folder / f"scores{suffix}", fit.row_noun, fit.row_labels, fit.component_names, fit.score_array)
+    write_table(folder / f"loadings{suffix}", fit.column_noun, fit.column_labels, fit.component_names, fit.loadings)
+    fit.save(folder / "model.npz", scores=False)
+
+
+def _write_projection(projection: Projection, folder: Path, suffix: str) -> None:
+    fit, labels, scores = projection.fit, projection.row_labels, projection.scores
+    write_table(folder / f"scores{suffix}", fit.row_noun, labels, fit.component_names[: scores.shape[1]], scores)
 
 
 def earlier_files(folder: Path) -> list[Path]:

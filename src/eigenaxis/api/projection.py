@@ -1,25 +1,42 @@
 """New input, scored on a fit."""
 
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from eigenaxis.api.result import Result
 from eigenaxis.model.changes import Change
-from eigenaxis.runtime.files import PathLike
+from eigenaxis.runtime.wording import counted
 
 if TYPE_CHECKING:
     from eigenaxis.api.fit import Fit
-    from eigenaxis.report.page import Section
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Of the model's `total` variants or genes, the new input lacks `absent`, and `used` could be matched."""
+
+    what: str
+    total: int
+    used: int
+    absent: int
+
+    @property
+    def share(self) -> float:
+        return self.used / self.total
+
+    def __str__(self) -> str:
+        return f"Overlap: {self.used:,} of the model's {self.total:,} {self.what} ({self.share:.1%})"
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Projection:
-    """Scores of shape (m, k), with what was dropped or filled in and a field's own `details`, such as an overlap."""
+class Projection(Result):
+    """Scores of shape (m, k), with what was dropped or filled in and a field's own `details` for the summary."""
 
     fit: "Fit"
     scores: Any
     row_labels: Any = None
     changes: tuple[Change, ...] = ()
+    overlap: Overlap | None = None
     details: dict[str, Any] = field(default_factory=dict)
 
     def summary(self) -> dict[str, Any]:
@@ -30,35 +47,14 @@ class Projection:
             "n_rows": self.scores.shape[0],
             "n_fitted_rows": fitted["n_rows"],
             "changes": [asdict(change) for change in self.changes],
+            **({"overlap": asdict(self.overlap) | {"share": self.overlap.share}} if self.overlap else {}),
             **self.details,
         }
 
-    def color_variables(self) -> dict[str, Any]:
-        """What the report can colour the rows by, with one value a row. The first is the default."""
-        return {}
-
     def report_findings(self) -> list[str]:
-        """A field's own sentences for the opening of the report."""
-        return []
-
-    def report_methods(self) -> list[str]:
-        """A field's own sentences for the report's methods."""
-        return []
-
-    def report_sections(self) -> list["Section"]:
-        """A field's own sections of the report."""
-        return []
-
-    def write_formats(self, folder: Path) -> None:
-        """Write a field's own files into `folder`."""
-
-    def write(self, folder: PathLike, *, report: bool = True, parquet: bool = False) -> list[Path]:
-        """Write all that `eigenaxis project` writes into `folder`, and return the paths."""
-        from eigenaxis.api.outputs import write_projection
-
-        return write_projection(self, Path(folder), report, parquet)
+        return [] if self.overlap is None else [f"{self.overlap}."]
 
     def __repr__(self) -> str:
         rows, count = self.scores.shape
-        head = f"Projected {rows:,} {self.fit.row_noun}{'s' * (rows != 1)} onto {count} component{'s' * (count != 1)}"
-        return "\n".join([head, *map(str, self.changes)])
+        head = f"Projected {counted(rows, self.fit.row_noun)} onto {counted(count, 'component')}"
+        return "\n".join([head, *map(str, self.changes), *self.report_findings()])

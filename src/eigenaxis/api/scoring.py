@@ -9,7 +9,7 @@ from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import ROWS, Affine
 from eigenaxis.matrices.cluster.anywhere import is_lazy, totals
 from eigenaxis.matrices.matrix import Matrix
-from eigenaxis.model.changes import Change
+from eigenaxis.model.changes import Change, recorded
 from eigenaxis.runtime.arrays import Array, float_type
 
 if TYPE_CHECKING:
@@ -37,6 +37,11 @@ def score(fit: "Fit", matrix: Matrix, whiten: bool = False, missing: str | None 
         matrix.release()
 
 
+def whitened(scores: Array, deviations: Array) -> Array:
+    """For a field that makes its own scores. A null component stays as it is."""
+    return (scores / np.where(deviations > 0, deviations, 1)).astype(scores.dtype)
+
+
 def row_gaps(fit: "Fit", matrix: Matrix) -> Array:
     """How many gaps `score` passes over in each row."""
     if fit.settings.get("missing") != "impute" or matrix.dtype.kind != "f":
@@ -46,5 +51,5 @@ def row_gaps(fit: "Fit", matrix: Matrix) -> Array:
 
 
 def gap_changes(fit: "Fit", matrix: Matrix) -> tuple[Change, ...]:
-    count = int(row_gaps(fit, matrix).sum())
-    return (Change.of("skipped", count, "values", "missing, so their rows were placed by the rest"),) if count else ()
+    count = row_gaps(fit, matrix).sum()
+    return recorded(Change.of("skipped", count, "values", "missing, so their rows were placed by the rest"))

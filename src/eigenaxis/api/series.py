@@ -4,16 +4,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from eigenaxis.api.fit import UNSAVED, Fit
-from eigenaxis.api.fitted_data import fitted_matrix, fitted_scores, row_noise, weighted_map
+from eigenaxis.api.fitted_data import fitted_evidence, fitted_matrix, fitted_scores
 from eigenaxis.api.functions import pca
 from eigenaxis.errors import ConvergenceError, InputError
-from eigenaxis.matrices.affine import Affine
-from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.matrices.view import View
 from eigenaxis.methods.counts import NOISE_METHODS
 from eigenaxis.model.decomposition import Spectrum
@@ -61,26 +59,15 @@ class SeriesFit(Fit):
     persistence: Persistence | None = None
     series: Series = field(default=Series(), metadata=UNSAVED)
 
-    @classmethod
-    def extending(cls, fit: Fit, **fields: Any) -> Self:
-        return cls(**vars(fit) | fields)
-
     def significance(self, method: str | None = None, alpha: float = ALPHA) -> "Significance":
         """As for any fit, but against noise that persists as these rows do."""
         asked = self.settings.get("n_components")
         method = method or (asked if asked in NOISE_METHODS else "auto")
         persistence = self.persistence or self._measure_persistence()
         with np.errstate(all="ignore"), brief_blas_work(0):
-            found = assess_persistent(self._evidence(), persistence, self.total_variance, method, alpha)
+            found = assess_persistent(fitted_evidence(self), persistence, self.total_variance, method, alpha)
         # The rule that chose the components saw further than the fit does.
         return replace(found, at_least=False) if (method, alpha) == (asked, ALPHA) else found
-
-    def _evidence(self) -> Evidence:
-        def data() -> tuple[Matrix, Affine]:
-            matrix = fitted_matrix(self, "Parallel analysis")
-            return matrix, weighted_map(self, matrix)
-
-        return Evidence.of_model(self.model, data, rows=partial(row_noise, self))
 
     @np.errstate(all="ignore")
     def _measure_persistence(self) -> Persistence:
@@ -96,7 +83,9 @@ class SeriesFit(Fit):
         self.row_times = correlation_times(scores, residual * bool(model.residual_norm))
         if self.persistence is None:
             starts, artefact = self.series.run_starts, self.series.artefact
-            self.persistence = measure_persistence(self._evidence(), model.axes, scores, residual, starts, artefact)
+            self.persistence = measure_persistence(
+                fitted_evidence(self), model.axes, scores, residual, starts, artefact
+            )
         return self.persistence
 
     def _measure_rows(self) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from eigenaxis import __version__
+from eigenaxis.runtime.wording import counted
 
 if TYPE_CHECKING:
     from eigenaxis.api.fit import Fit
@@ -31,21 +32,10 @@ def summarize(fit: "Fit") -> dict[str, Any]:
 
 
 def describe(fit: "Fit") -> str:
-    model, accuracy, count = fit.model, fit.accuracy, fit.n_components
+    model, accuracy = fit.model, fit.accuracy
     preparation = ("centred" if model.centered else "uncentred") + (" and scaled" if model.scaled else "")
-    lines = [
-        f"PCA of {model.n_rows:,} {fit.row_noun}s x {model.n_columns:,} {fit.column_noun}s, {preparation}: "
-        f"{count} component{'s' * (count != 1)} with {model.variance_ratio.sum():.1%} of the variance"
-    ]
-    if count:
-        lines.append(f"{'':6}{'variance':>12}{'share':>9}{'cumulative':>12}")
-    shares = model.variance_ratio
-    rows = zip(fit.component_names[:SHOWN], model.variance, shares, np.cumsum(shares), accuracy.tied, strict=False)
-    for name, variance, share, cumulative, tied in rows:
-        remark = "  null" if not share else "  tied" if tied else ""
-        lines.append(f"{name:6}{variance:12.5g}{share:9.1%}{cumulative:12.1%}{remark}")
-    if count > SHOWN:
-        lines.append(f"... and {count - SHOWN:,} more")
+    size = f"{model.n_rows:,} {fit.row_noun}s x {model.n_columns:,} {fit.column_noun}s"
+    lines = [f"PCA of {size}, {preparation}: {variance_table(fit, tie_marks(fit))}"]
     if fit.noise_method:
         test = fit.noise_test()
         lines.append(test.headline() if test else "Not tested for noise, as the data has changed or gone since the fit")
@@ -55,3 +45,22 @@ def describe(fit: "Fit") -> str:
         f"relative error of variances about {accuracy.variance_error.max(initial=0):.0e} or less"
     )
     return "\n".join(lines)
+
+
+def variance_table(fit: "Fit", marks: list[str]) -> str:
+    """How many components there are, and a line for each of the first, which ends in its mark."""
+    count, shares = fit.n_components, fit.variance_ratio
+    lines = [f"{counted(count, 'component')} with {shares.sum():.1%} of the variance"]
+    if count:
+        lines.append(f"{'':6}{'variance':>12}{'share':>9}{'cumulative':>12}")
+    rows = zip(fit.component_names[:SHOWN], fit.variance, shares, np.cumsum(shares), marks, strict=False)
+    for name, variance, share, cumulative, mark in rows:
+        lines.append(f"{name:6}{variance:12.5g}{share:9.1%}{cumulative:12.1%}  {mark}".rstrip())
+    if count > SHOWN:
+        lines.append(f"... and {count - SHOWN:,} more")
+    return "\n".join(lines)
+
+
+def tie_marks(fit: "Fit") -> list[str]:
+    pairs = zip(fit.variance_ratio, fit.accuracy.tied, strict=True)
+    return ["null" if not share else "tied" if tied else "" for share, tied in pairs]

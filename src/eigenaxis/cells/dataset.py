@@ -13,8 +13,9 @@ from eigenaxis.cells.counts.stores import Counts, Stacked
 from eigenaxis.cells.genes import Genes, made_unique
 from eigenaxis.cells.stage import Stage
 from eigenaxis.errors import InputError
-from eigenaxis.model.changes import Change
+from eigenaxis.model.changes import Change, recorded
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.wording import elided
 
 Columns = Mapping[str, Callable[[], Array]]
 """Annotations that are read when called. Text comes as objects, with None where it is missing."""
@@ -58,7 +59,7 @@ class Dataset:
             )
 
     def noting(self, *changes: Change) -> "Dataset":
-        return replace(self, changes=(*self.changes, *(change for change in changes if change.count)))
+        return replace(self, changes=recorded(*self.changes, *changes))
 
     def keep_genes(self, kept: Array, reason: str) -> "Dataset":
         if kept.all():
@@ -72,7 +73,7 @@ class Dataset:
             genes=self.genes[kept],
             var={name: partial(_some, column, kept) for name, column in self.var.items()},
             left_out=(*self.left_out, dropped),
-        ).noting(Change.of("dropped", len(dropped), "genes", reason, dropped.labels))
+        ).noting(Change.naming("dropped", dropped.labels, "genes", reason))
 
     def column(self, name: str) -> Array:
         if name not in self.obs:
@@ -103,7 +104,7 @@ def combine(parts: Sequence[Dataset]) -> Dataset:
     names = dict.fromkeys(unshared.labels)
     cells, files = stack_cells(parts)
     return Dataset(
-        ", ".join(part.place for part in parts[:3]) + ", ..." * (len(parts) > 3),
+        elided([part.place for part in parts], 3),
         Stacked([part.counts for part in parts], slots),
         cells,
         first.genes[shared],
@@ -114,7 +115,7 @@ def combine(parts: Sequence[Dataset]) -> Dataset:
         tuple(source for part in parts for source in part.sources),
         tuple(dict.fromkeys(change for part in parts for change in part.changes)),
         (unshared,) if names else (),
-    ).noting(Change.of("dropped", len(names), "genes", "not in every input", names))
+    ).noting(Change.naming("dropped", names, "genes", "not in every input"))
 
 
 def stack_cells(parts: Sequence[Dataset]) -> tuple[Array, Array]:

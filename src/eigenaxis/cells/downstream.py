@@ -13,8 +13,8 @@ from eigenaxis.cells.genes import texts
 from eigenaxis.errors import InputError
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.extras import require
+from eigenaxis.runtime.options import check_choice, check_number, names_in
 from eigenaxis.runtime.progress import track
-from eigenaxis.runtime.ranges import check_number
 from eigenaxis.runtime.threads import thread_count
 
 EMBEDDINGS = ("umap", "tsne", "diffmap")
@@ -32,10 +32,9 @@ class Downstream:
     @classmethod
     def of(cls, cluster: bool, embed: str | Iterable[str] | None, n_neighbors: int, resolution: float) -> "Downstream":
         """Checked before the fit, so that a typing error or a missing extra costs no time."""
-        given = embed.split(",") if isinstance(embed, str) else embed or ()
-        names = tuple(dict.fromkeys(filter(None, (str(name).strip().lower().replace("-", "") for name in given))))
-        if unknown := [name for name in names if name not in EMBEDDINGS]:
-            raise InputError(f"embed names {unknown[0]!r}. Choose from {', '.join(EMBEDDINGS)}.")
+        names = tuple(dict.fromkeys(name.lower().replace("-", "") for name in names_in(embed or None)))
+        for name in names:
+            check_choice("embed", name, EMBEDDINGS)
         check_number("n_neighbors", n_neighbors, 2, 1000, whole=True)
         check_number("resolution", resolution, 1e-6, 1e3)
         for module in ("scanpy",) * bool(cluster or names) + ("igraph",) * bool(cluster):

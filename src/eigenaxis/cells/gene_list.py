@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.api.labels import listed
 from eigenaxis.cells.dataset import Dataset
 from eigenaxis.cells.genes import Genes, texts
 from eigenaxis.errors import InputError
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.files import is_path
 from eigenaxis.runtime.text import read_rows
+from eigenaxis.runtime.wording import listed
 
 LARGEST_FILE = 2**25
 
@@ -24,7 +25,7 @@ def named_genes(dataset: Dataset, given: Any) -> tuple[Array, Change]:
         raise InputError(f"genes is {given!r}. Give names, a mask or a file; for a number of genes, use n_top_genes.")
     if isinstance(given, str) and given in dataset.var:
         given = dataset.var[given]()
-    place = given if isinstance(given, str | os.PathLike) else "genes"
+    place = given if is_path(given) else "genes"
     names = _read_names(Path(given), dataset.genes) if place is given else np.asarray(list(given))
     if names.dtype == bool:
         if len(names) != len(dataset.genes) or not names.any():
@@ -39,11 +40,11 @@ def named_genes(dataset: Dataset, given: Any) -> tuple[Array, Change]:
     chosen = np.isin(np.arange(len(dataset.genes)), places) | _among(dataset.genes.symbols, names)
     if not chosen.any():
         raise InputError(
-            f"{place} names no gene of {dataset.place}: it has {listed(list(names), 3) or 'no names'}, and the data "
-            f"{listed(list(dataset.genes.labels), 3)}. Give the same kind of symbols or IDs."
+            f"{place} names no gene of {dataset.place}: it has {listed(names, 3) or 'no names'}, and the data "
+            f"{listed(dataset.genes.labels, 3)}. Give the same kind of symbols or IDs."
         )
     absent = names[(places < 0) & ~_among(names, dataset.genes.symbols)]
-    return chosen, Change.of("ignored", len(absent), "listed genes", "not in the data", absent)
+    return chosen, Change.naming("ignored", absent, "listed genes", "not in the data")
 
 
 def _among(names: Array, others: Array) -> Array:

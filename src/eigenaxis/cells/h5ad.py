@@ -17,7 +17,7 @@ from eigenaxis.cells.genes import texts
 from eigenaxis.runtime.arrays import Array, even_spans
 from eigenaxis.runtime.extras import require
 from eigenaxis.runtime.progress import track
-from eigenaxis.runtime.threads import ordered_map
+from eigenaxis.runtime.threads import tracked_map
 
 _PIECE, _CHUNK = 2**22, 2**16
 _ANNOTATIONS = ("obs", "var", "obsm", "varm", "obsp", "varp", "uns")
@@ -123,8 +123,7 @@ def _write_counts(file: Any, dataset: Dataset, kept: Array) -> None:
     def read(span: slice) -> Any:
         return counts.read(span).to_scipy(counts.shape[1])[kept[span]]
 
-    spans = counts.spans()
-    _write_sparse(file, "X", track(ordered_map(read, spans), "Writing h5ad", len(spans)), counts.ends[-1])
+    _write_sparse(file, "X", tracked_map(read, counts.spans(), "Writing h5ad"), counts.ends[-1])
 
 
 def _copy(group: Any, name: str, matrix: Any, kept: Array) -> None:

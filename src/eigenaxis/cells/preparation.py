@@ -96,7 +96,7 @@ def _refuse_unequal_totals(dataset: Dataset, found: Survey) -> None:
 
 def empty_cells(dataset: Dataset, found: Survey) -> Change:
     empty = dataset.cells[found.kept & (found.totals == 0)]
-    return Change.of("kept", len(empty), "empty cells", "they have no counts, and stay zero", empty)
+    return Change.naming("kept", empty, "empty cells", "they have no counts, and stay zero")
 
 
 def _target(found: Survey, target_sum: float | None) -> float:
@@ -129,7 +129,7 @@ def _filtered(
     if len(dataset.cells) - len(dropped) < 2:
         remedy = f"Loosen the filters ({recipe.cell_filter})." if len(dropped) else "Give more cells."
         raise InputError(f"{dataset.place} has {found.kept.sum()} cells to fit, and PCA needs at least 2. {remedy}")
-    dataset = dataset.noting(Change.of("dropped", len(dropped), "cells", f"outside {recipe.cell_filter}", dropped))
+    dataset = dataset.noting(Change.naming("dropped", dropped, "cells", f"outside {recipe.cell_filter}"))
     if recipe.min_cells:
         common = found.sums[..., 0].sum(axis=0) >= recipe.min_cells
         dataset = dataset.keep_genes(common, f"detected in fewer than {recipe.min_cells:g} cells")
@@ -155,6 +155,6 @@ def _variable_genes(
     quiet = ~selection.chosen & ~silent
     return dataset.noting(
         Change.of("ignored", sizes[~usable].sum(), "cells", "in gene selection only, as they have no batch to share"),
-        Change.of("dropped", silent.sum(), "genes", "not expressed", labels[silent]),
+        Change.naming("dropped", labels[silent], "genes", "not expressed"),
         Change.of("dropped", quiet.sum(), "genes", f"not among the {top:,} most variable"),
     ), selection

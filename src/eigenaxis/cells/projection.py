@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eigenaxis.api.projection import Projection
+from eigenaxis.api.projection import Overlap, Projection
 from eigenaxis.cells import slots
 from eigenaxis.cells.counts.sweep import Resources
 from eigenaxis.cells.dataset import FILE_COLUMN, Dataset, stack_cells
@@ -20,10 +20,9 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class CellsProjection(Projection):
-    """`overlap` is the share of the reference's genes that the new cells have; the least, for several inputs."""
+    """Of several inputs, `overlap` is that of the one with the fewest of the model's genes."""
 
     fit: "CellsFit"
-    overlap: float
     total_counts: Array
     files: Array | None = None
 
@@ -33,16 +32,6 @@ class CellsProjection(Projection):
 
     def color_variables(self) -> dict[str, Array]:
         return ({} if self.files is None else {FILE_COLUMN: self.files}) | {"total counts": self.total_counts}
-
-    def report_findings(self) -> list[str]:
-        return [self._overlap_sentence() + "."]
-
-    def _overlap_sentence(self) -> str:
-        found, genes = self.details["genes_matched"], self.fit.model.n_columns
-        return f"Gene overlap: {found:,} of the reference's {genes:,} genes ({self.overlap:.1%})"
-
-    def __repr__(self) -> str:
-        return f"{super().__repr__()}\n{self._overlap_sentence()}"
 
 
 def project(fit: "CellsFit", datasets: Sequence[Dataset], min_overlap: float, resources: Resources) -> CellsProjection:
@@ -56,13 +45,8 @@ def project(fit: "CellsFit", datasets: Sequence[Dataset], min_overlap: float, re
         scores=scores[0] if len(scores) == 1 else np.concatenate(scores),
         row_labels=cells,
         changes=tuple(change for query in queries for change in query.dataset.changes),
-        details={
-            "gene_overlap": float(present.mean()),
-            "genes_matched": int(present.sum()),
-            "genes_missing": int((~present).sum()),
-            "loadings_covered": np.square(fit.model.axes[present], dtype=np.float64).sum(axis=0),
-        },
-        overlap=float(present.mean()),
+        overlap=Overlap("genes", len(present), int(present.sum()), int((~present).sum())),
+        details={"loadings_covered": np.square(fit.model.axes[present], dtype=np.float64).sum(axis=0)},
         total_counts=np.concatenate([query.survey.totals for query in queries]),
         files=files if len(datasets) > 1 else None,
     )

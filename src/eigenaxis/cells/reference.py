@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eigenaxis.api.labels import listed
 from eigenaxis.cells.counts.slab import slots_of, starts_of
 from eigenaxis.cells.counts.sweep import Resources
 from eigenaxis.cells.dataset import Dataset
@@ -17,6 +16,7 @@ from eigenaxis.cells.survey import Survey, survey
 from eigenaxis.errors import InputError
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.wording import listed
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,9 @@ class Reference:
         labels = self.genes.labels[self.chosen]
         if not present.any() or present.mean() < min_overlap:
             raise InputError(
-                f"{dataset.place} has {present.sum():,} of the reference's {width:,} genes, under min_overlap "
-                f"({min_overlap:.0%}). It lacks {listed(list(labels[~present]), 3)}, and has "
-                f"{listed(list(dataset.genes.labels), 3)}. Check the species, and the kind of gene names."
+                f"{dataset.place} has {present.sum():,} of the model's {width:,} genes, under min_overlap "
+                f"({min_overlap:.0%}). It lacks {listed(labels[~present], 3)}, and has "
+                f"{listed(dataset.genes.labels, 3)}. Check the species, and the kind of gene names."
             )
         found = survey(dataset, resources)
         self._check_stage(dataset, found)
@@ -77,9 +77,7 @@ class Reference:
         )
         matrix = PreparedMatrix(dataset.counts, steps, starts_of(np.minimum(np.diff(dataset.counts.ends), width)))
         matrix.row_labels = dataset.cells
-        absent = Change.of(
-            "filled", (~present).sum(), "genes", "absent, so set to the reference's mean", labels[~present]
-        )
+        absent = Change.naming("filled", labels[~present], "genes", "absent, so set to the reference's mean")
         return Query(dataset.noting(empty_cells(dataset, found), absent), found, matrix, present)
 
     def _named(self, dataset: Dataset) -> Dataset:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from eigenaxis.api.fit import BY_ROW, UNSAVED, Fit
+from eigenaxis.api.scoring import whitened
 from eigenaxis.cells import slots
 from eigenaxis.cells.counts.sweep import Resources
 from eigenaxis.cells.dataset import Dataset, combine
@@ -26,7 +27,7 @@ from eigenaxis.report.facts import check_component
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.files import PathLike, atomic
 from eigenaxis.runtime.memory import parse_size
-from eigenaxis.runtime.ranges import check_number
+from eigenaxis.runtime.options import check_number
 from eigenaxis.significance.evidence import Evidence, Verdict
 from eigenaxis.significance.result import Significance, assess
 from eigenaxis.significance.verdicts import check_alpha
@@ -143,8 +144,8 @@ class CellsFit(Fit):
         """The scores of `project(Y)`. With `whiten`, each component is divided by its fitted standard deviation."""
         if isinstance(Y, Matrix):  # From `matrix_of`, and so prepared already.
             return super().transform(Y, whiten, memory=memory)
-        scores, deviations = self.project(Y, memory=memory, **options).scores, self.model.deviations
-        return scores / np.where(deviations > 0, deviations, 1).astype(scores.dtype) if whiten else scores
+        scores = self.project(Y, memory=memory, **options).scores
+        return whitened(scores, self.model.deviations) if whiten else scores
 
     def write_to(self, adata: Any) -> None:
         """Fill scanpy's slots for PCA and gene selection, and for any clusters and embeddings. X stays as it is.
@@ -193,7 +194,7 @@ class CellsFit(Fit):
         return super().write(folder, report=report, parquet=parquet)
 
     def write_formats(self, folder: Path) -> None:
-        from eigenaxis.cells.tables import write_cells, write_genes
+        from eigenaxis.cells.writers import write_cells, write_genes
 
         write_genes(self, folder / "genes.csv")
         if self.total_counts is not None:
@@ -227,9 +228,9 @@ class CellsFit(Fit):
         return methods(self)
 
     def report_sections(self) -> list["Section"]:
-        from eigenaxis.cells.sections import sections
+        from eigenaxis.cells.sections import fit_sections
 
-        return sections(self)
+        return fit_sections(self)
 
     def __repr__(self) -> str:
         lines = [super().__repr__()]

@@ -65,7 +65,7 @@ def methods(fit: "CellsFit") -> list[str]:
     return found
 
 
-def sections(fit: "CellsFit") -> list[Section]:
+def fit_sections(fit: "CellsFit") -> list[Section]:
     found = [Section("Clusters and embeddings", _downstream(fit))] if fit.clusters is not None or fit.embeddings else []
     pictures = [_selection(fit)] if fit.selection.flavor else []
     pictures += [_library_size(fit)] if fit.n_components else []

@@ -6,7 +6,7 @@ from eigenaxis.cells.formats.request import RAW
 from eigenaxis.cells.selection import FLAVORS
 from eigenaxis.cells.survey import CellFilter
 from eigenaxis.errors import InputError
-from eigenaxis.runtime.ranges import check_number
+from eigenaxis.runtime.options import check_choice, check_number
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,7 @@ class Recipe:
     cell_filter: CellFilter
 
     def __post_init__(self) -> None:
-        if self.flavor not in FLAVORS:
-            raise InputError(f"flavor is {self.flavor!r}. Choose from {', '.join(FLAVORS)}.")
+        check_choice("flavor", self.flavor, FLAVORS)
         check_number("target_sum", self.target_sum, 1e-3, 1e12, ", or 'median'")
         check_number("n_top_genes", self.n_top_genes, 1, otherwise=", or 'all'", whole=True)
         check_number("max_value", self.max_value, 1e-3, otherwise=", or None for no clipping")

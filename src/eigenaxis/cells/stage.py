@@ -7,8 +7,8 @@ import numpy as np
 
 from eigenaxis.cells.counts.slab import Slab
 from eigenaxis.cells.counts.stores import Counts
-from eigenaxis.errors import InputError
 from eigenaxis.runtime.arrays import even_spans
+from eigenaxis.runtime.options import check_choice
 
 # Counts per million reach 20 in base 2, so no logarithm of counts is larger than this.
 LARGEST_LOG = 24
@@ -34,8 +34,7 @@ class Stage:
 
 def judge(counts: Counts, values: str, log_base: float | None = None) -> Stage | None:
     """The stage of a matrix, from a sample unless the user's `values` says. None if it has been centred."""
-    if values not in VALUE_KINDS:
-        raise InputError(f"values is {values!r}. Choose from {', '.join(VALUE_KINDS)}.")
+    check_choice("values", values, VALUE_KINDS)
     if values == "counts" or 0 in counts.shape:
         return Stage(None, True, False)
     # The first cell that holds anything, in each of a few stretches.

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+import eigenaxis
 from eigenaxis.cli import options
 from eigenaxis.cli.options import valued
 from eigenaxis.cli.running import run
@@ -24,7 +25,7 @@ def command(
     n_top_genes: Annotated[str, valued("N", "How many variable genes to keep, or all.")] = "2000",
     flavor: Annotated[str, valued("NAME", "How to rank genes: seurat, seurat_v3 or seurat_v3_paper.")] = "seurat",
     batch_key: Annotated[str | None, valued("NAME", "Rank genes within the groups of this annotation.")] = None,
-    genes: Annotated[Path | None, valued("FILE", "Use the genes listed here, one a line.")] = None,
+    genes: Annotated[str | None, valued("FILE", "Use the genes listed here, one a line.")] = None,
     scale: Annotated[bool, typer.Option(help="Give every gene unit variance.")] = True,
     max_value: Annotated[float, valued("N", "Clip scaled values here; inf for no clipping.")] = 10,
     min_genes: Annotated[int | None, valued("N", "Drop cells with fewer detected genes.")] = None,
@@ -46,24 +47,11 @@ def command(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Principal components of single cells, from raw counts."""
+    given = options.keywords(locals(), "inputs")
+    given["target_sum"] = options.number_or_word(target_sum, float)
+    given["n_top_genes"] = options.number_or_word(n_top_genes, int)
 
     def analyse() -> Any:
-        from eigenaxis import cells
-
-        return cells.pca(
-            inputs, options.n_components(k), layer=layer, use_raw=use_raw, genome=genome, values=values,
-            target_sum=_number_or_word(target_sum, float), n_top_genes=_number_or_word(n_top_genes, int),
-            flavor=flavor, batch_key=batch_key, genes=genes and str(genes), scale=scale, max_value=max_value,
-            min_genes=min_genes, max_genes=max_genes, min_counts=min_counts, max_counts=max_counts, min_cells=min_cells,
-            cluster=cluster, embed=embed, n_neighbors=n_neighbors, resolution=resolution, h5ad=h5ad, seed=seed,
-            memory=memory, device=device, scheduler=scheduler,
-        )  # fmt: skip
+        return eigenaxis.cells.pca(inputs, options.n_components(k), **given)
 
     run(analyse, [*filter(None, [genes]), *inputs], output, report=report, parquet=parquet, threads=threads)
-
-
-def _number_or_word(text: str, kind: type) -> Any:
-    try:
-        return kind(text)
-    except ValueError:
-        return text.lower()

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+import eigenaxis
 from eigenaxis.cli import options
 from eigenaxis.cli.options import valued
 from eigenaxis.cli.running import run
@@ -27,11 +28,9 @@ def command(
     detrend: Annotated[bool, typer.Option("--detrend", help="Remove each cell's linear trend.")] = False,
     base: Annotated[str | None, valued("FROM:TO", "The period for the climatology.", "--base", "--base-period")] = None,
     scale: Annotated[bool, typer.Option(help="Give each cell unit variance.")] = False,
-    weights: Annotated[
-        str, typer.Option(metavar="KIND", help="area, coslat, none, or a variable of cell areas.")
-    ] = "area",
+    weights: Annotated[str, valued("KIND", "area, coslat, none, or a variable of cell areas.")] = "area",
     fill_value: Annotated[float | None, valued("X", "A value that marks gaps, unknown to the file.")] = None,
-    max_missing: Annotated[float, typer.Option(metavar="SHARE", help="Mask cells that lack more of the steps.")] = 0.5,
+    max_missing: Annotated[float, valued("SHARE", "Mask cells that lack more of the steps.")] = 0.5,
     sign: Annotated[str | None, valued("PLACE", "Make each mode positive at a point or box: lat=38,lon=-28.")] = None,
     rotate: Annotated[str | None, valued("HOW", "Also rotate the modes, by varimax or promax.")] = None,
     report: options.Report = True,
@@ -42,15 +41,9 @@ def command(
     scheduler: options.Scheduler = None,
 ) -> None:
     """EOFs of a gridded climate field."""
+    given = options.keywords(locals(), "inputs")
 
     def analyse() -> Any:
-        from eigenaxis import climate
-
-        return climate.eof(
-            inputs, options.n_components(k), variable=variable, time=time, level=level, region=region, period=period,
-            season=season, season_mean=season_mean, keep_seasonal=keep_seasonal, detrend=detrend, base=base,
-            scale=scale, weights=weights, fill_value=fill_value, max_missing=max_missing, sign=sign, rotate=rotate,
-            memory=memory, device=device, scheduler=scheduler,
-        )  # fmt: skip
+        return eigenaxis.climate.eof(inputs, options.n_components(k), **given)
 
     run(analyse, inputs, output, report=report, parquet=parquet, threads=threads)

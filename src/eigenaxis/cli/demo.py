@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import eigenaxis
 from eigenaxis.cli import options
 from eigenaxis.cli.running import run
 
@@ -19,12 +20,10 @@ def command(output: options.Output = Path("eigenaxis-demo"), report: options.Rep
     def analyse() -> Any:
         import numpy as np
 
-        from eigenaxis import table
-
         # Importing scikit-learn to load it would take longer than all the rest.
         folder = Path(find_spec("sklearn").origin).parent  # type: ignore[union-attr, arg-type]
         *columns, cultivar = np.loadtxt(folder / "datasets/data/wine_data.csv", delimiter=",", skiprows=1).T
         cultivars = [f"cultivar {number + 1:g}" for number in cultivar]
-        return table.pca(dict(zip(_MEASUREMENTS, columns, strict=True)) | {"cultivar": cultivars})
+        return eigenaxis.table.pca(dict(zip(_MEASUREMENTS, columns, strict=True)) | {"cultivar": cultivars})
 
     run(analyse, [], output, report=report)

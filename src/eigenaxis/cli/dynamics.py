@@ -6,13 +6,14 @@ from typing import Annotated, Any
 
 import typer
 
+import eigenaxis
 from eigenaxis.cli import options
 from eigenaxis.cli.options import valued
 from eigenaxis.cli.running import run
 from eigenaxis.errors import InputError
 
-Start = Annotated[int | None, typer.Option(metavar="N", help="The first frame of each run to use, counted from 0.")]
-Stop = Annotated[int | None, typer.Option(metavar="N", help="The frame of each run to stop before.")]
+Start = Annotated[int | None, valued("N", "The first frame of each run to use, counted from 0.")]
+Stop = Annotated[int | None, valued("N", "The frame of each run to stop before.")]
 Step = Annotated[int | None, typer.Option(metavar="N", min=1, help="Use every Nth frame.")]
 
 
@@ -29,7 +30,7 @@ def command(
     start: Start = None,
     stop: Stop = None,
     step: Step = None,
-    reference: Annotated[str, typer.Option(metavar="first|mean|FILE", help="What frames are superposed on.")] = "first",
+    reference: Annotated[str, valued("first|mean|FILE", "What frames are superposed on.")] = "first",
     mass: Annotated[bool, typer.Option(help="Weight the superposition and the coordinates by mass.")] = True,
     whole: Annotated[bool, typer.Option(help="Make molecules whole across the periodic box.")] = True,
     dihedral: Annotated[bool, typer.Option("--dihedral", help="Analyse backbone φ and ψ, not coordinates.")] = False,
@@ -46,16 +47,11 @@ def command(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Essential dynamics and quasi-harmonic analysis of trajectories, in Å and u."""
+    given = options.keywords(locals(), "topology", "trajectories", "filter")
 
     def analyse() -> Any:
-        from eigenaxis import dynamics
-
-        return dynamics.pca(
-            topology, trajectories, options.n_components(k), select=select, fit_select=fit_select, start=start,
-            stop=stop, step=step, reference=reference, mass=mass, whole=whole, dihedral=dihedral,
-            temperature=temperature, overlap=overlap or None, filter=None if filter is None else mode_numbers(filter),
-            memory=memory, device=device, scheduler=scheduler,
-        )  # fmt: skip
+        modes = None if filter is None else mode_numbers(filter)
+        return eigenaxis.dynamics.pca(topology, trajectories, options.n_components(k), filter=modes, **given)
 
     structures = [*(overlap or []), *([] if reference in ("first", "mean") else [Path(reference)])]
     inputs = [*structures, topology, *(trajectories or [])]

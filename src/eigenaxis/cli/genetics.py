@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+import eigenaxis
 from eigenaxis.cli import options
 from eigenaxis.cli.options import valued
 from eigenaxis.cli.running import run
@@ -51,13 +52,10 @@ def command(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Ancestry components of genotypes, with quality control, tests and projection."""
-    own = ("inputs", "k", "output", "report", "parquet", "threads")
-    settings = {name: value for name, value in locals().items() if name not in (*own, "own")}
+    given = options.keywords(locals(), "inputs")
 
     def analyse() -> Any:
-        from eigenaxis import genetics
-
-        return genetics.pca(inputs, options.n_components(k), **settings)
+        return eigenaxis.genetics.pca(inputs, options.n_components(k), **given)
 
     tables = [Path(path) for path in (*(fit_on or ()), populations, trait, coordinates) if path]
     run(analyse, [*tables, *inputs], output, report=report, parquet=parquet, threads=threads)

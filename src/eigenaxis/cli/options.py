@@ -29,6 +29,19 @@ def valued(metavar: str, help: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help)
 
 
+def keywords(parameters: dict[str, Any], *positional: str) -> dict[str, Any]:
+    """Of a command's `locals()`, those given that its function takes as keywords of the same names."""
+    others = ("k", "output", "report", "parquet", "threads", *positional)
+    return {name: value for name, value in parameters.items() if value is not None and name not in others}
+
+
+def number_or_word(text: str, kind: type) -> Any:
+    try:
+        return kind(text)
+    except ValueError:
+        return text.lower()
+
+
 def n_components(text: str | None) -> int | float | str | None:
     """The value of -k, as the library's `n_components`."""
     if text is None or text.lower() in ("auto", "tracy-widom", "parallel", "gavish-donoho"):

@@ -11,11 +11,8 @@ from eigenaxis.cli.options import valued
 from eigenaxis.cli.running import run
 from eigenaxis.errors import InputError
 
-_COMMON = ("model", "inputs", "k", "output", "report", "parquet", "threads")
-
 
 def command(
-    context: typer.Context,
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="The model.npz of an earlier run.")],
     inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="New input of the same kind.")],
     k: Annotated[
@@ -55,17 +52,16 @@ def command(
     fill_value: Annotated[float | None, valued("X", "Climate: a value that marks gaps.")] = None,
 ) -> None:
     """Score new input on a saved model, prepared as the fitted input was. Each kind of model takes its own options."""
-    given = {name: value for name, value in locals().items() if name in context.params and name not in _COMMON}
+    given = options.keywords(locals(), "model", "inputs")
 
     def analyse() -> Any:
         fit = _load(model)
-        chosen = {name: value for name, value in given.items() if value is not None}
-        if foreign := [name for name in chosen if name not in inspect.signature(fit.project).parameters]:
+        if foreign := [name for name in given if name not in inspect.signature(fit.project).parameters]:
             option = "--" + foreign[0].replace("_", "-")
             raise InputError(f"{model} is a {fit.kind} model, which takes no {option}. Leave it out.")
         if k is not None and k > fit.n_components:
             raise InputError(f"-k is {k}, but {model} has {fit.n_components} components. Ask for no more than that.")
-        projection = fit.project(*inputs, **chosen)
+        projection = fit.project(*inputs, **given)
         if k is not None:
             projection.scores = projection.scores[:, :k]
         return projection

@@ -5,33 +5,24 @@ from typing import Annotated, Any
 
 import typer
 
+import eigenaxis
 from eigenaxis.cli import methods, options
+from eigenaxis.cli.options import valued
 from eigenaxis.cli.running import run
 
-_OF_THE_RUN = ("file", "k", "output", "report", "parquet", "threads")
-
-
-def _names(help: str) -> Any:
-    return typer.Option(metavar="NAMES", help=help)
-
-
-Missing = Annotated[
-    str | None, typer.Option(metavar="HOW", help="What to do about gaps: impute (the default), drop or error.")
-]
-Color = Annotated[str | None, typer.Option("--color", "--colour", metavar="COLUMN", help="Colour the rows by this.")]
-Labels = Annotated[str | None, typer.Option(metavar="COLUMN", help="Name the rows by this.")]
+Missing = Annotated[str | None, valued("HOW", "What to do about gaps: impute (the default), drop or error.")]
+Color = Annotated[str | None, valued("COLUMN", "Colour the rows by this.", "--color", "--colour")]
+Labels = Annotated[str | None, valued("COLUMN", "Name the rows by this.")]
 Transpose = Annotated[bool | None, typer.Option(help="The observations run along the columns.")]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="A workbook's sheet, by name or by number from 1.")]
+Sheet = Annotated[str | None, valued("NAME", "A workbook's sheet, by name or by number from 1.")]
 Separator = Annotated[
     str | None,
-    typer.Option("--separator", "--sep", "--delimiter", metavar="MARK", help="One character, or tab or space."),
+    valued("MARK", "One character, or tab or space.", "--separator", "--sep", "--delimiter"),
 ]
-Decimal = Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark: . or ,")]
-Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The text's encoding, such as cp1251.")]
+Decimal = Annotated[str | None, valued("MARK", "The decimal mark: . or ,")]
+Encoding = Annotated[str | None, valued("NAME", "The text's encoding, such as cp1251.")]
 Header = Annotated[bool | None, typer.Option(help="Whether the first row holds names.")]
-NaValues = Annotated[
-    list[str] | None, typer.Option(metavar="TEXT", help="A further spelling of a gap, such as -999. May be repeated.")
-]
+NaValues = Annotated[list[str] | None, valued("TEXT", "A further spelling of a gap, such as -999. May be repeated.")]
 
 
 def command(
@@ -44,13 +35,19 @@ def command(
     scale: Annotated[bool, typer.Option(help="Give every column unit variance.")] = True,
     center: Annotated[bool, typer.Option(help="Subtract each column's mean.")] = True,
     missing: Missing = None,
-    columns: Annotated[list[str] | None, _names("Analyse only these, as in a,b or 2-5 or a:d or 'gene*'.")] = None,
-    exclude: Annotated[list[str] | None, _names("Leave these columns out.")] = None,
-    supplementary: Annotated[list[str] | None, _names("Columns to place on the components, not to fit.")] = None,
-    supplementary_rows: Annotated[list[str] | None, _names("Rows to place on the components, not to fit.")] = None,
+    columns: Annotated[
+        list[str] | None, valued("NAMES", "Analyse only these, as in a,b or 2-5 or a:d or 'gene*'.")
+    ] = None,
+    exclude: Annotated[list[str] | None, valued("NAMES", "Leave these columns out.")] = None,
+    supplementary: Annotated[
+        list[str] | None, valued("NAMES", "Columns to place on the components, not to fit.")
+    ] = None,
+    supplementary_rows: Annotated[
+        list[str] | None, valued("NAMES", "Rows to place on the components, not to fit.")
+    ] = None,
     color: Color = None,
     labels: Labels = None,
-    rotate: Annotated[str | None, typer.Option(metavar="HOW", help="Rotate by varimax or promax.")] = None,
+    rotate: Annotated[str | None, valued("HOW", "Rotate by varimax or promax.")] = None,
     transpose: Transpose = None,
     sheet: Sheet = None,
     separator: Separator = None,
@@ -76,13 +73,11 @@ def command(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Principal components of a table. Its text, date and ID columns name and colour the rows."""
-    given = {name: value for name, value in locals().items() if value is not None and name not in _OF_THE_RUN}
+    given = options.keywords(locals(), "file")
     if center:
         del given["center"]  # Kernel PCA and ICA take no such option.
 
     def analyse() -> Any:
-        from eigenaxis import table
-
-        return table.pca(file, options.n_components(k), **methods.checked(given))
+        return eigenaxis.table.pca(file, options.n_components(k), **methods.checked(given))
 
     run(analyse, [file], output, report=report, parquet=parquet, threads=threads)

@@ -56,7 +56,7 @@ def eof(
     rotate: str | tuple[str, int] | None = None,
     memory: Size = None,
     scheduler: Any = None,
-    **solving: Any,
+    **options: Any,
 ) -> EofFit:
     """EOFs of NetCDF files, Zarr stores or xarray objects. By default, ten of the anomalies, weighted by area.
 
@@ -79,9 +79,9 @@ def eof(
     max_missing : a cell that lacks more than this share of its steps is masked, not filled.
     sign : a point or region, written as `region` is, in which every mode is made positive.
     rotate : also rotate the modes into `rotated`, by "varimax" or "promax". ("varimax", 5) rotates the first five.
-    memory, scheduler, solving : as for `eigenaxis.pca`, with its `solver`, `tol`, `seed` and `device`.
+    memory, scheduler, options : as for `eigenaxis.pca`, with its `solver`, `tol`, `seed` and `device`.
     """
-    if unknown := set(solving) - {"solver", "tol", "seed", "device"}:
+    if unknown := set(options) - {"solver", "tol", "seed", "device"}:
         raise TypeError(f"eof() got an unexpected keyword argument {min(unknown)!r}")
     if not (isinstance(max_missing, int | Real) and 0 <= max_missing < 1):
         raise InputError(f"max_missing is {max_missing!r}. Give a share from 0 up to, but not including, 1.")
@@ -107,7 +107,7 @@ def eof(
         missing="impute" if prepared.gaps else "error",
         memory=memory,
         scheduler=scheduler,
-        **solving,
+        **options,
     )
     settings = {
         "variable": [field.name for field in prepared.fields],

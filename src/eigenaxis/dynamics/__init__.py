@@ -3,5 +3,6 @@
 from eigenaxis.dynamics.analysis import pca
 from eigenaxis.dynamics.results.cartesian import DynamicsFit
 from eigenaxis.dynamics.results.dihedral import DihedralFit
+from eigenaxis.dynamics.results.projection import TrajectoryProjection
 
-__all__ = ["DihedralFit", "DynamicsFit", "pca"]
+__all__ = ["DihedralFit", "DynamicsFit", "TrajectoryProjection", "pca"]

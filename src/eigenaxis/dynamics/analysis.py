@@ -10,7 +10,7 @@ from eigenaxis.api.fit import Fit
 from eigenaxis.api.series import DEFAULT_MODES
 from eigenaxis.dynamics.molecules.choice import Choice, choose_atoms, choose_torsions
 from eigenaxis.dynamics.molecules.selection import Selection
-from eigenaxis.dynamics.molecules.system import System, is_path, open_system
+from eigenaxis.dynamics.molecules.system import System, open_system
 from eigenaxis.dynamics.results.cartesian import DynamicsFit
 from eigenaxis.dynamics.results.dihedral import DihedralFit
 from eigenaxis.dynamics.results.modes import real_modes
@@ -21,8 +21,9 @@ from eigenaxis.dynamics.rows.reference import check_rigid, first_frame, mean_ref
 from eigenaxis.dynamics.rows.timeline import Timeline
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.inputs import Size
-from eigenaxis.model.changes import Change
+from eigenaxis.model.changes import Change, recorded
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.files import is_path
 from eigenaxis.runtime.memory import parse_size
 
 
@@ -106,7 +107,7 @@ def pca(
         "row_labels": timeline.labels,
         "column_labels": np.array(choice.column_labels),
         "settings": fit.settings | {"n_components": n_components} | settings,
-        "changes": (*system.changes, *choice.changes, *frames.review(), *_null_modes(fit, n_components)),
+        "changes": recorded(*system.changes, *choice.changes, frames.review(), _null_modes(fit, n_components)),
         "selection": selection,
         "features": frames.features,
         "temperature": kelvin,
@@ -142,6 +143,6 @@ def _structures(overlap: Any) -> list[Any]:
     return sources
 
 
-def _null_modes(fit: Fit, asked: Any) -> list[Change]:
+def _null_modes(fit: Fit, asked: Any) -> Change:
     missing = int(asked) - fit.n_components if isinstance(asked, Integral) else 0
-    return [Change.of("dropped", missing, "modes", "null, as these frames and atoms have no more")] if missing else []
+    return Change.of("dropped", missing, "modes", "null, as these frames and atoms have no more")

@@ -21,7 +21,7 @@ from eigenaxis.genetics.geography import procrustes
 from eigenaxis.genetics.kinship import Relatives, find_relatives
 from eigenaxis.genetics.linkage import linked_variants
 from eigenaxis.genetics.matching import is_ambiguous
-from eigenaxis.genetics.panel import Panel, recorded, variant_names
+from eigenaxis.genetics.panel import Panel, variant_names
 from eigenaxis.genetics.placement import unplaced
 from eigenaxis.genetics.result import GeneticsFit
 from eigenaxis.genetics.settings import Settings
@@ -29,7 +29,7 @@ from eigenaxis.genetics.shrinkage import noise_ratios
 from eigenaxis.matrices.inputs import Size
 from eigenaxis.matrices.packed import PackedMatrix
 from eigenaxis.matrices.packed_codes import MISSING
-from eigenaxis.model.changes import Change
+from eigenaxis.model.changes import Change, recorded
 from eigenaxis.runtime.memory import parse_size
 
 

@@ -11,15 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.api.labels import listed
 from eigenaxis.errors import InputError
 from eigenaxis.genetics.panel import Samples
-from eigenaxis.genetics.settings import names_in
 from eigenaxis.genetics.sheets import Sheet, frame_sheet, read_lines, read_sheet, unlabelled_rows
 from eigenaxis.matrices.inputs import is_frame
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.files import is_path
+from eigenaxis.runtime.options import names_in
 from eigenaxis.runtime.text import Row
+from eigenaxis.runtime.wording import listed
 
 UNKNOWN = "unknown"
 _GAPS = {"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "?", "ignore"}
@@ -98,9 +99,9 @@ def _in_sample_order(path: Path, lines: list[str], samples: Samples) -> Sheet:
 def read_selection(source: Any, samples: Samples) -> tuple[Array, Change]:
     """Marks on the samples that a file lists or that names pick out, and a record of listed IDs that match none."""
     populations = np.full(len(samples), None) if samples.populations is None else samples.populations
-    if not _is_path(source) and not isinstance(source, Iterator) and np.asarray(source).dtype == bool:
+    if not is_path(source) and not isinstance(source, Iterator) and np.asarray(source).dtype == bool:
         return np.array([bool(mark) for mark in _given(source, "fit_on", samples)]), _not_found([])
-    items = [source] if _is_path(source) else list(source)
+    items = [source] if is_path(source) else list(source)
     known = set(populations) | set(samples.ids) | set(samples.families)
     marks, absent, names = np.zeros(len(samples), bool), list[str](), set[str]()
     for item in items:
@@ -131,20 +132,16 @@ def read_selection(source: Any, samples: Samples) -> tuple[Array, Change]:
 
 
 def _not_found(names: list[str]) -> Change:
-    return Change.of("ignored", len(names), "listed samples", "named by --fit-on, but not in the genotypes", names)
-
-
-def _is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
+    return Change.naming("ignored", names, "listed samples", "named by --fit-on, but not in the genotypes")
 
 
 def _is_table(source: Any) -> bool:
-    return _is_path(source) or is_frame(source)
+    return is_path(source) or is_frame(source)
 
 
 def _sheet(source: Any, name: str, samples: Samples) -> Sheet:
-    path = Path(source if _is_path(source) else name)
-    sheet = read_sheet(path, samples, read_lines(path)) if _is_path(source) else frame_sheet(source, name, samples)
+    path = Path(source if is_path(source) else name)
+    sheet = read_sheet(path, samples, read_lines(path)) if is_path(source) else frame_sheet(source, name, samples)
     if sheet is None:
         raise InputError(f"{path} names none of the samples. Begin each line with an ID, such as {samples.ids[0]}.")
     if not sheet.columns:

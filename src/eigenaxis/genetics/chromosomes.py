@@ -14,6 +14,7 @@ from eigenaxis.errors import InputError
 from eigenaxis.genetics.panel import Panel
 from eigenaxis.matrices.packed_codes import MISSING, ONE
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.wording import elided
 
 _PREFIX = r"(?i)^(?:chromosome|chrom|chr)[_.-]?0*|^0+\B"
 _ALIASES = {"M": "MT", "NC_000023": "X", "NC_000024": "Y", "NC_012920": "MT"}
@@ -49,18 +50,14 @@ def keep_autosomes(panel: Panel, autosomes: int | None, excluded: Collection[str
     coded = [str(number) for number in numbers if autosomes is not None and number > autosomes]
     groups = [
         (on(set(asked.values())), "on a chromosome that was excluded"),
-        (on(named), f"not on an autosome ({_listed(sorted(named))})"),
-        (on(set(coded)), f"not on an autosome ({_listed(coded)}: {reason})"),
+        (on(named), f"not on an autosome ({elided(sorted(named), 6)})"),
+        (on(set(coded)), f"not on an autosome ({elided(coded, 6)}: {reason})"),
     ]
     left = np.ones(len(contigs), bool)
     for marks, why in groups:
         panel = panel.drop(marks[left], why)
         left &= ~marks
     return panel
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:6]) + ", ..." * (len(names) > 6)
 
 
 def _last_autosome(panel: Panel, numbers: list[int], on: Callable[[int], Array]) -> int | None:

@@ -92,8 +92,9 @@ class Cohort:
 
 
 def note_left_out(panel: Panel, marks: Array, reason: str) -> Panel:
-    ids = panel.samples.ids[marks]
-    return panel.noting(Change.of("left out", len(ids), "samples", f"{reason}; projected, not fitted", ids))
+    return panel.noting(
+        Change.naming("left out", panel.samples.ids[marks], "samples", f"{reason}; projected, not fitted")
+    )
 
 
 def _least(rates: Array, given: float | None, share: float) -> float:

@@ -10,8 +10,7 @@ from eigenaxis.errors import InputError
 from eigenaxis.genetics.pairs import fill_kinship, planes_of
 from eigenaxis.matrices.packed_calls import Calls
 from eigenaxis.runtime.arrays import Array, spans_of
-from eigenaxis.runtime.progress import track
-from eigenaxis.runtime.threads import ordered_map, thread_count
+from eigenaxis.runtime.threads import thread_count, tracked_map
 
 MOST_VARIANTS = 2**17
 MOST_PAIRS = 5_000_000
@@ -64,7 +63,7 @@ def find_relatives(calls: Calls, among: Array, limit: float) -> Relatives:
 
     found: list[tuple[Array, Array]] = []
     total = 0
-    for part in track(ordered_map(search, bands), "Kinship", len(bands)):
+    for part in tracked_map(search, bands, "Kinship"):
         found += part
         _check_count(total := total + sum(len(values) for _, values in part), limit)
     pairs, kinship = (np.concatenate(parts) for parts in zip(*found, strict=True))

@@ -9,8 +9,7 @@ import polars as pl
 from eigenaxis.genetics.pairs import mark_linked, planes_of
 from eigenaxis.genetics.panel import Panel
 from eigenaxis.runtime.arrays import Array, spans_of
-from eigenaxis.runtime.progress import track
-from eigenaxis.runtime.threads import ordered_map, thread_count
+from eigenaxis.runtime.threads import thread_count, tracked_map
 
 # N·r² of unlinked variants exceeds this once in a thousand pairs. It matters only below 55 samples.
 CHANCE = 10.83
@@ -66,7 +65,7 @@ def linked_variants(panel: Panel, among: Array, limit: float, window: int) -> Ar
     edges = np.append(np.flatnonzero(starts), len(order))
     cuts = np.unique(edges[np.searchsorted(edges, np.linspace(0, len(order), 8 * thread_count() + 1))]).tolist()
     groups = [slice(start, stop) for start, stop in pairwise(cuts)]
-    list(track(ordered_map(prune, groups), "Pruning", len(groups)))
+    list(tracked_map(prune, groups, "Pruning"))
     return linked[np.argsort(order)]
 
 

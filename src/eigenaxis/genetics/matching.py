@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from eigenaxis.api.projection import Overlap
 from eigenaxis.errors import InputError
 from eigenaxis.genetics.aligned import Aligned
 from eigenaxis.genetics.chromosomes import plain_names
@@ -21,28 +22,19 @@ _SAME, _SWAPPED, _FLIPPED, _FLIPPED_AND_SWAPPED = range(4)
 
 
 @dataclass(frozen=True)
-class Overlap:
-    """Of the model's `total` variants, `used` are in the new files with alleles that agree."""
+class VariantOverlap(Overlap):
+    """The `used` variants are in the new files with alleles that agree."""
 
-    total: int
-    used: int
     by_position: int
     by_id: int
     swapped: int
     flipped: int
     ambiguous: int
     other_alleles: int
-    absent: int
-
-    @property
-    def share(self) -> float:
-        return self.used / self.total
 
     def __str__(self) -> str:
-        return (
-            f"Overlap: {self.used:,} of the model's {self.total:,} variants ({self.share:.1%}), "
-            f"{self.swapped:,} with swapped alleles and {self.flipped:,} from the other strand"
-        )
+        turned = f"{self.swapped:,} with swapped alleles and {self.flipped:,} from the other strand"
+        return f"{super().__str__()}, {turned}"
 
 
 def is_ambiguous() -> pl.Expr:
@@ -51,21 +43,15 @@ def is_ambiguous() -> pl.Expr:
 
 
 def align(model: pl.DataFrame, panel: Panel, min_overlap: float) -> tuple[Aligned, Overlap, list[Change]]:
-    ours, theirs = _keyed(model, "column"), _keyed(panel.variants, "row")
-    by_id = _candidates(ours, theirs, ["id"], pl.col("id") != ".")
-    by_position = _candidates(ours, theirs, ["contig", "position"], pl.col("position") > 0)
-    # Positions are the surer key, unless the files use another build of the genome. Then they agree only by chance.
-    same_build = 2 * by_position["relation"].count() >= by_id["relation"].count()
-    found = pl.concat([by_id.with_columns(by_id=True), by_position.with_columns(by_id=False)][: 1 + same_build])
-    ranks = [pl.col("relation").is_null(), pl.len().over("column", "row") == 1]
-    found = found.sort(*ranks, "by_id", "relation", "column", "row").unique("column", keep="first", maintain_order=True)
+    found, same_build = _best_pairs(model, panel.variants)
     agreeing = found.drop_nulls("relation")
     flipped = pl.col("relation") >= _FLIPPED
     # Where other variants are on the other strand, the strand of an ambiguous one cannot be known.
     doubtful = pl.col("ambiguous") & (len(agreeing.filter(flipped)) > len(agreeing) / 1000)
     ambiguous, used = agreeing.filter(doubtful), agreeing.filter(~doubtful).sort("row", "column")
     swapped = (used["relation"] % 2 == 1).to_numpy()
-    overlap = Overlap(
+    overlap = VariantOverlap(
+        what="variants",
         total=len(model),
         used=len(used),
         by_position=len(used) - int(used["by_id"].sum()),
@@ -93,11 +79,21 @@ def align(model: pl.DataFrame, panel: Panel, min_overlap: float) -> tuple[Aligne
         for reason, columns in unused.items()
         if len(columns)
     ]
-    return (
-        Aligned(panel.calls[used["row"].to_numpy()], used["column"].to_numpy().astype(int), swapped),
-        overlap,
-        changes,
-    )
+    aligned = Aligned(panel.calls[used["row"].to_numpy()], used["column"].to_numpy().astype(int), swapped)
+    return aligned, overlap, changes
+
+
+def _best_pairs(model: pl.DataFrame, given: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
+    """The best candidate for each of the model's variants that has any, and whether positions could be used."""
+    ours, theirs = _keyed(model, "column"), _keyed(given, "row")
+    by_id = _candidates(ours, theirs, ["id"], pl.col("id") != ".")
+    by_position = _candidates(ours, theirs, ["contig", "position"], pl.col("position") > 0)
+    # Positions are the surer key, unless the files use another build of the genome. Then they agree only by chance.
+    same_build = 2 * by_position["relation"].count() >= by_id["relation"].count()
+    found = pl.concat([by_id.with_columns(by_id=True), by_position.with_columns(by_id=False)][: 1 + same_build])
+    ranks = [pl.col("relation").is_null(), pl.len().over("column", "row") == 1]
+    ranked = found.sort(*ranks, "by_id", "relation", "column", "row")
+    return ranked.unique("column", keep="first", maintain_order=True), same_build
 
 
 def _keyed(variants: pl.DataFrame, index: str) -> pl.DataFrame:
@@ -128,7 +124,7 @@ def _agree(counted: pl.Expr, other: pl.Expr) -> pl.Expr:
     return ((pl.col("counted") == counted) & (pl.col("other") == other)).fill_null(True)
 
 
-def _check_overlap(panel: Panel, overlap: Overlap, min_overlap: float) -> None:
+def _check_overlap(panel: Panel, overlap: VariantOverlap, min_overlap: float) -> None:
     needed = max(min_overlap * overlap.total, min(FEWEST_SHARED, overlap.total / 2))
     if overlap.used < needed:
         raise InputError(

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from eigenaxis.matrices.packed_calls import Calls
-from eigenaxis.model.changes import MOST_NAMES, Change
+from eigenaxis.model.changes import MOST_NAMES, Change, recorded
 from eigenaxis.runtime.arrays import Array
 
 VARIANT_SCHEMA = pl.Schema(
@@ -61,11 +61,6 @@ class Panel:
 
     def noting(self, change: Change) -> "Panel":
         return replace(self, changes=recorded(*self.changes, change))
-
-
-def recorded(*changes: Change) -> tuple[Change, ...]:
-    """Those that changed anything."""
-    return tuple(change for change in changes if change.count)
 
 
 def variant_names(variants: pl.DataFrame) -> pl.Series:

@@ -23,9 +23,8 @@ def fewest_calls(model: Decomposition) -> int:
 
 def unplaced(model: Decomposition, scores: Array, ids: Array) -> Change:
     """The record of the samples whose scores are NaN."""
-    ids = ids[np.isnan(scores).any(axis=1)]
     reason = f"too few calls, under {fewest_calls(model)} among the model's variants; the scores are NaN"
-    return Change.of("could not place", len(ids), "samples", reason, ids)
+    return Change.naming("could not place", ids[np.isnan(scores).any(axis=1)], "samples", reason)
 
 
 def place(model: Decomposition, aligned: Aligned, fitted: Array) -> tuple[Array, Array]:

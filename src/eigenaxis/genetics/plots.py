@@ -7,6 +7,7 @@ from matplotlib.collections import LineCollection
 from eigenaxis.errors import InputError
 from eigenaxis.genetics.linkage import chromosome_starts, genome_order
 from eigenaxis.report.coloring import shown_rows
+from eigenaxis.report.facts import check_component
 from eigenaxis.report.plots import Plots
 from eigenaxis.report.scatter import scatter
 from eigenaxis.report.style import BLUE, GREY, INK, ORANGE, axes_or_new, short_text
@@ -18,8 +19,7 @@ class GeneticsPlots(Plots):
     def genome(self, component: int = 1, *, ax: Axes | None = None) -> Axes:
         """The size of a component's loadings along the genome. Ancestry is level, and a peak is one region's LD."""
         fit, ax = self.fit, axes_or_new(ax)
-        if not 1 <= component <= fit.n_components:
-            raise InputError(f"component is {component}. Give 1 to {fit.n_components}.")
+        check_component(fit, component)
         order = genome_order(fit.variants)
         starts = np.flatnonzero(chromosome_starts(fit.variants[order]))
         sizes = np.abs(fit.model.loadings[order, component - 1]) * np.sqrt(len(order))
@@ -37,7 +37,6 @@ class GeneticsPlots(Plots):
         )
         ax.set(xlim=(-0.5, len(order) - 0.5), ylim=(0, None), ylabel=f"PC{component}")
         ax.grid(False)
-        ax.spines[["top", "right"]].set_visible(False)
         return ax
 
     def qq(self, *, ax: Axes | None = None) -> Axes:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from eigenaxis.api.projection import Projection
 from eigenaxis.genetics.fingerprints import FILE_NAME
-from eigenaxis.genetics.matching import Overlap
 from eigenaxis.genetics.panel import Samples
 from eigenaxis.genetics.writers import write_sample_table, write_vectors
 from eigenaxis.runtime.arrays import Array
@@ -21,7 +20,6 @@ class GeneticsProjection(Projection):
 
     fit: "GeneticsFit"
     samples: Samples
-    overlap: Overlap
     calls: Array
     fitted: Array
     report_subject: str = ""
@@ -39,14 +37,10 @@ class GeneticsProjection(Projection):
         sentence = f"Samples known from the fit, which get their own scores back: {known:,} of {len(self.fitted):,}"
         if not known and self.fit.fingerprints is None:
             sentence = f"All samples count as new. Fitted ones would be known by the {FILE_NAME} beside the model"
-        return [f"{self.overlap}.", f"{sentence}."]
+        return [*super().report_findings(), f"{sentence}."]
 
     def report_methods(self) -> list[str]:
         corrected = ", and corrected for the shrinkage of new samples" * (self.details["shrinkage"] is not None)
         return [
             f"Variants were matched by position or ID. Samples were placed by least squares on their calls{corrected}."
         ]
-
-    def __repr__(self) -> str:
-        head, *rest = super().__repr__().splitlines()
-        return "\n".join([head, *(text.removesuffix(".") for text in self.report_findings()), *rest])

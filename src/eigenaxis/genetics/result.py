@@ -11,6 +11,7 @@ import polars as pl
 
 from eigenaxis.api.fit import BY_ROW, UNSAVED, Fit
 from eigenaxis.api.labels import matching_columns
+from eigenaxis.api.scoring import whitened
 from eigenaxis.genetics import annotations
 from eigenaxis.genetics.aligned import Aligned, AlignedMatrix
 from eigenaxis.genetics.association import Association
@@ -21,17 +22,17 @@ from eigenaxis.genetics.geography import Geography
 from eigenaxis.genetics.kinship import Relatives
 from eigenaxis.genetics.linkage import Region
 from eigenaxis.genetics.matching import align
-from eigenaxis.genetics.panel import VARIANT_SCHEMA, Samples, recorded, variant_names
+from eigenaxis.genetics.panel import VARIANT_SCHEMA, Samples, variant_names
 from eigenaxis.genetics.placement import place, unplaced
 from eigenaxis.genetics.projection import GeneticsProjection
 from eigenaxis.genetics.shrinkage import shrinkage
 from eigenaxis.genetics.writers import write_fit_formats
 from eigenaxis.matrices.inputs import Size
-from eigenaxis.model.changes import Change
+from eigenaxis.model.changes import Change, recorded
 from eigenaxis.model.file import Saved
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import parse_size
-from eigenaxis.runtime.ranges import check_number
+from eigenaxis.runtime.options import check_number
 
 if TYPE_CHECKING:
     from eigenaxis.genetics.plots import GeneticsPlots
@@ -128,7 +129,7 @@ class GeneticsFit(Fit):
 
     def note(self, marks: Any, action: str, reason: str) -> None:
         """Record a change to the marked samples."""
-        self.changes += recorded(Change.of(action, int(marks.sum()), "samples", reason, self.row_labels[marks]))
+        self.changes += recorded(Change.naming(action, self.row_labels[marks], "samples", reason))
 
     def place(self, aligned: Aligned, shrinkage_correction: bool) -> tuple[Array, Array, Array]:
         """Each sample's scores, its number of calls, and whether it was fitted and so gets its fitted scores back."""
@@ -161,11 +162,7 @@ class GeneticsFit(Fit):
             scores=scores,
             row_labels=samples.ids,
             changes=recorded(*panel.changes, *changes, unplaced(self.model, scores, samples.ids)),
-            details={
-                "overlap": asdict(overlap) | {"share": overlap.share},
-                "shrinkage": self.shrinkage if corrected else None,
-                "n_recognised": int(known.sum()),
-            },
+            details={"shrinkage": self.shrinkage if corrected else None, "n_recognised": int(known.sum())},
             report_subject=Path(panel.name).name,
             samples=samples,
             overlap=overlap,
@@ -176,7 +173,7 @@ class GeneticsFit(Fit):
     def transform(self, Y: Any, whiten: bool = False, *, missing: str | None = None, memory: Size = None) -> Any:
         """The scores of `project` for genotype files, or for an array of the model's dosages with NaN for no call."""
         scores, _, _ = self.place(self.matrix_of(Y, memory).aligned, self.settings["shrinkage_correction"])
-        return self.unit_length(scores) * np.sqrt(self.model.n_rows - 1) if whiten else scores
+        return whitened(scores, self.model.deviations) if whiten else scores
 
     def matrix_of(self, data: Any, memory: Size = None) -> AlignedMatrix:
         if isinstance(data, AlignedMatrix):

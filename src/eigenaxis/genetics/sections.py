@@ -6,6 +6,7 @@ import numpy as np
 
 from eigenaxis.genetics.writers import tracy_widom_table
 from eigenaxis.report.page import Picture, Section, Table, new_axes
+from eigenaxis.report.style import new_grid
 
 if TYPE_CHECKING:
     from eigenaxis.genetics.result import GeneticsFit
@@ -66,14 +67,12 @@ def _populations(fit: "GeneticsFit") -> Section:
 
 def _genome(fit: "GeneticsFit") -> Section:
     count = min(fit.n_components, _SHOWN_COMPONENTS)
-    figure = new_axes(10, 0.6 + 1.15 * count).figure
-    figure.clear()
-    for component, ax in enumerate(figure.subplots(count, squeeze=False)[:, 0], 1):
+    for component, ax in enumerate(new_grid(10, 0.6 + 1.15 * count, count).flat, 1):
         fit.plot.genome(component, ax=ax)
         if component < count:
             ax.set_xticks([])
     caption = "Largest loadings, over their root mean square. A peak means that one region drives a component."
-    content: list[Picture | Table] = [Picture(figure, caption, wide=True)]
+    content: list[Picture | Table] = [Picture(ax, caption, wide=True)]
     if fit.regions:
         rows = [
             (str(region), region.variants, f"PC{region.component}", f"{region.share:.0%}") for region in fit.regions
@@ -85,15 +84,20 @@ def _genome(fit: "GeneticsFit") -> Section:
 
 def methods(fit: "GeneticsFit") -> list[str]:
     settings = fit.settings
-    sentences = {
+    found = [
         "Each biallelic autosomal variant was standardised as (g − 2p)/√(2p(1 − p)), with 0 for a missing call "
-        "(Patterson, Price and Reich, 2006).": True,
-        f"Variants were pruned so that none has an r² above {settings['ld_r2']:g} with any of the "
-        f"{settings['ld_window']} before it.": settings["prune"],
-        "Regions whose loadings stood out were removed as long-range LD, and the rest was fitted again.": fit.regions,
-        f"No fitted pair has a KING-robust kinship above {settings['kinship']:g}.": settings["unrelated"],
-        "Samples outside the fit were placed by least squares on their calls"
-        f"{', and corrected for shrinkage' * settings['shrinkage_correction']}.": fit.row_weights is not None,
-        "Association was tested by EIGENSTRAT (Price et al., 2006).": fit.association,
-    }
-    return [sentence for sentence, applies in sentences.items() if applies]
+        "(Patterson, Price and Reich, 2006)."
+    ]
+    if settings["prune"]:
+        limit, window = settings["ld_r2"], settings["ld_window"]
+        found.append(f"Variants were pruned so that none has an r² above {limit:g} with any of the {window} before it.")
+    if fit.regions:
+        found.append("Regions whose loadings stood out were removed as long-range LD, and the rest was fitted again.")
+    if settings["unrelated"]:
+        found.append(f"No fitted pair has a KING-robust kinship above {settings['kinship']:g}.")
+    if fit.row_weights is not None:
+        corrected = ", and corrected for shrinkage" * settings["shrinkage_correction"]
+        found.append(f"Samples outside the fit were placed by least squares on their calls{corrected}.")
+    if fit.association:
+        found.append("Association was tested by EIGENSTRAT (Price et al., 2006).")
+    return found

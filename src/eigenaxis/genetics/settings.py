@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from eigenaxis.runtime.ranges import check_number
+from eigenaxis.runtime.options import check_number, names_in
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,9 +56,3 @@ class Settings:
             "kinship": 0.0884,
         }
         return cls(qc=qc, **(given | defaults | asked))
-
-
-def names_in(given: Any) -> list[str]:
-    """Names from a list of them, or from text with commas between them."""
-    items = [given] if isinstance(given, str | int) else () if given is None else given
-    return [name.strip() for item in items for name in str(item).split(",") if name.strip()]

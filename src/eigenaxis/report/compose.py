@@ -9,21 +9,13 @@ from eigenaxis.matrices.devices import to_host
 from eigenaxis.report import row_figures
 from eigenaxis.report.coloring import shown_rows
 from eigenaxis.report.explorer import MOST_AXES, explorer_section
-from eigenaxis.report.facts import (
-    axis_name,
-    counted,
-    is_pca,
-    leading_count,
-    leading_scores,
-    percent,
-    real_count,
-    verdicts,
-)
+from eigenaxis.report.facts import axis_name, is_pca, leading_count, leading_scores, percent, real_count, verdicts
 from eigenaxis.report.findings import changes, opening
 from eigenaxis.report.methods import methods_section
 from eigenaxis.report.page import Picture, Section, Table, render
 from eigenaxis.report.scatter import scatter, spread_ellipse
 from eigenaxis.report.style import GREY, new_axes
+from eigenaxis.runtime.wording import counted
 
 _TITLES = {"kernel": "Kernel principal components", "ica": "Independent components"}
 _MOST_LISTED = 10

@@ -60,7 +60,3 @@ def percent(share: float) -> str:
     return (
         f"{100 * share:.1g}%" if 0 < share < 0.001 else "over 99.9%" if 0.9995 <= share < 1 - 1e-9 else f"{share:.1%}"
     )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

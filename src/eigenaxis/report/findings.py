@@ -5,18 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.report.facts import (
-    axis_name,
-    column_name,
-    counted,
-    is_pca,
-    leading_count,
-    percent,
-    real_count,
-)
+from eigenaxis.report.facts import axis_name, column_name, is_pca, leading_count, percent, real_count
 from eigenaxis.report.page import Items
 from eigenaxis.report.style import shortened
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.wording import counted
 
 MOST_DESCRIBED = 5
 MOST_DRIVERS = 5

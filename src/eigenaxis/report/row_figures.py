@@ -15,6 +15,7 @@ from eigenaxis.report.facts import axis_name, column_name, leading_scores, real_
 from eigenaxis.report.scatter import MOST_POINTS, RADIUS_95, scatter, spread_ellipse
 from eigenaxis.report.style import BLUE, GREY, INK, RED, short_text
 from eigenaxis.runtime.arrays import FLOAT64, Array
+from eigenaxis.runtime.wording import counted
 
 # A trivariate normal holds 95% of its mass within this many standard deviations.
 RADIUS_95_IN_SPACE = 2.7954834829151074
@@ -57,9 +58,7 @@ def outliers(ax: Axes, diagnosis: Any) -> Axes:
             line(limit, color=INK, linestyle="--", linewidth=0.8)
     named = farthest_rows(diagnosis, 10)
     label_points(ax, t2[named], q[named], [row_name(diagnosis.labels, row) for row in named])
-    ax.set(
-        xlabel=f"Hotelling's T² within {count} component{'s' * (count != 1)}", ylabel="Q, squared distance from them"
-    )
+    ax.set(xlabel=f"Hotelling's T² within {counted(count, 'component')}", ylabel="Q, squared distance from them")
     ax.margins(0.08)
     return ax
 

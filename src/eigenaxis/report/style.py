@@ -24,6 +24,14 @@ def new_axes(width: float = 6.0, height: float = 4.0) -> Axes:
     return ax
 
 
+def new_grid(width: float, height: float, rows: int, columns: int = 1, **layout: Any) -> Any:
+    """As `new_axes`, for an array of them with shape (rows, columns)."""
+    grid = Figure(figsize=(width, height), layout="constrained").subplots(rows, columns, squeeze=False, **layout)
+    for ax in grid.flat:
+        _plain(ax)
+    return grid
+
+
 def axes_or_new(given: Axes | None, projection: str | None = None) -> Axes:
     """The user's axes, else new ones that pyplot will show."""
     if given is not None:

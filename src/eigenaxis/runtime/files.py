@@ -6,12 +6,21 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from typing import TypeGuard
 
 from eigenaxis.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
 _inputs: ContextVar[frozenset[Path]] = ContextVar("inputs", default=frozenset())
+
+
+def is_path(source: object) -> TypeGuard[PathLike]:
+    return isinstance(source, str | os.PathLike)
+
+
+def is_zarr(path: Path) -> bool:
+    return any((path / mark).is_file() for mark in ("zarr.json", ".zgroup"))
 
 
 @contextmanager

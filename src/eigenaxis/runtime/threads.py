@@ -4,13 +4,14 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 from eigenaxis.errors import InputError
+from eigenaxis.runtime.progress import track
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -152,3 +153,8 @@ def ordered_map(
                 yield pending.popleft().result()
         finally:
             wait([future for future in pending if not future.cancel()])
+
+
+def tracked_map(function: Callable[[Item], Result], items: Sequence[Item], step: str) -> Iterator[Result]:
+    """`ordered_map`, with its progress reported as `step`."""
+    return track(ordered_map(function, items, len(items)), step, len(items))

@@ -1,28 +1,28 @@
 """`eigenaxis.table.pca`: from a file or a data frame to its components."""
 
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from eigenaxis.api import functions
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.frames import is_pandas
 from eigenaxis.matrices.inputs import Size
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import parse_size
+from eigenaxis.runtime.options import check_choice, entries
 from eigenaxis.table.choice import Choice, positions
 from eigenaxis.table.fit import TableFit
+from eigenaxis.table.ica import fit_ica
+from eigenaxis.table.kernel import fit_kernel
 from eigenaxis.table.preparation import prepare
 from eigenaxis.table.prepared import Prepared
-from eigenaxis.table.roles import entries
 from eigenaxis.table.source import Reading
 
 Names = str | int | Sequence[str | int] | None
 
-METHODS = ("pca", "kernel", "ica")
+OTHER_METHODS: dict[str, Any] = {"kernel": fit_kernel, "ica": fit_ica}
 ROTATIONS = ("varimax", "promax")
 
 
@@ -69,26 +69,21 @@ def pca(
     memory : a budget such as "2GB". A larger table streams through a scratch file.
     options : those of the method, such as `center`, `solver`, `device` and `scheduler`.
     """
-    if method not in METHODS:
-        raise InputError(f"--method is {method!r}. Choose from {', '.join(METHODS)}.")
-    if rotate is not None and rotate not in ROTATIONS:
-        raise InputError(f"--rotate is {rotate!r}. Choose from {', '.join(ROTATIONS)}.")
+    check_choice("--method", method, ["pca", *OTHER_METHODS])
+    if rotate is not None:
+        check_choice("--rotate", rotate, ROTATIONS)
     if method != "pca" and (rotate or supplementary_rows):
         raise InputError(f"--rotate and --supplementary-rows do not apply to --method {method}. Leave them out.")
     reading = Reading(sheet, separator, decimal, encoding, header, transpose, entries(na_values))
     choice = Choice(entries(columns), entries(exclude), entries(supplementary), color, labels)
     table = prepare(source, reading, choice, missing, parse_size(memory))
     if method != "pca":
-        fit_table = import_module(f"eigenaxis.table.{method}").fit_table
-        return fit_table(table, n_components, scale=scale, memory=memory, **options)
+        return OTHER_METHODS[method](table, n_components, scale=scale, memory=memory, **options)
     if supplementary_rows is not None:
         options["row_weights"] = _weights_without(table, entries(supplementary_rows)) * options.get("row_weights", 1.0)
-    policy = "impute" if table.has_gaps else "error"
-    fit = functions.pca(table.matrix(memory), n_components, scale=scale, missing=policy, memory=memory, **options)
-    fields = table.fields() | {
-        "changes": (*table.changes, *fit.changes),
-        "settings": fit.settings | {"missing": missing, "rotate": rotate, "transpose": transpose},
-    }
+    fit = table.pca(n_components, memory, scale=scale, **options)
+    fit.settings |= {"missing": missing, "rotate": rotate, "transpose": transpose}
+    fields = table.fields(fit)
     if is_pandas(source) and not transpose:
         fields |= {"as_pandas": True, "row_labels": _pandas_labels(source, table)}
     return TableFit.extending(fit, **fields)

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from eigenaxis.api.labels import listed
 from eigenaxis.errors import InputError
-from eigenaxis.table.roles import COLOR, EXCLUDED, IDENTIFIER, SUPPLEMENTARY, UNCHOSEN, Roles, entries, folded
+from eigenaxis.runtime.options import entries
+from eigenaxis.runtime.wording import listed
+from eigenaxis.table.roles import COLOR, EXCLUDED, IDENTIFIER, SUPPLEMENTARY, UNCHOSEN, Roles, folded
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def positions(wanted: Iterable[str], names: Sequence[str], option: str, source: 
         if matches or len(matches := [exact[name] for name in names if folded(name) == folded(entry)]) == 1:
             return matches
         close = difflib.get_close_matches(entry, names[:5000], 1)
-        advice = f"Did you mean {close[0]!r}?" if close else f"Choose from {listed(list(names), 20)}."
+        advice = f"Did you mean {close[0]!r}?" if close else f"Choose from {listed(names, 20)}."
         raise InputError(f"{source} has no {noun} {entry!r}, which {option} names. {advice}")
 
     return list(dict.fromkeys(position for entry in wanted for position in find(entry)))

@@ -6,12 +6,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 import numpy as np
 
-from eigenaxis.api import functions
-from eigenaxis.api.fit import Fit
-from eigenaxis.api.labels import pandas_frame
-from eigenaxis.api.summary import SHOWN
+from eigenaxis.api.scoring import whitened
+from eigenaxis.api.summary import SHOWN, tie_marks, variance_table
 from eigenaxis.errors import InputError
-from eigenaxis.matrices.frames import is_pandas
 from eigenaxis.matrices.inputs import Size
 from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.model.decomposition import Decomposition
@@ -36,7 +33,7 @@ class DerivedFit(TableResult, ABC):
 
     @property
     @abstractmethod
-    def loading_array(self) -> Array: ...
+    def loadings(self) -> Array: ...
 
     @property
     @abstractmethod
@@ -46,17 +43,13 @@ class DerivedFit(TableResult, ABC):
     @abstractmethod
     def describe_solver(self) -> str: ...
 
-    @abstractmethod
     def marks(self) -> list[str]:
         """A word or nothing for each component."""
+        return tie_marks(self)
 
     @property
     def n_components(self) -> int:
         return len(self.variance)
-
-    @property
-    def loadings(self) -> Any:
-        return self.loading_array
 
     @property
     def singular_values(self) -> Array:
@@ -67,18 +60,12 @@ class DerivedFit(TableResult, ABC):
         table = self.read_new(Y, memory=memory, missing=missing)
         scores = self.scores_of(table, memory, None, None)
         if whiten:
-            scores = scores / np.where(self.score_deviations > 0, self.score_deviations, 1)
-        return self.labelled_like(Y, table, scores, self.component_names)
+            scores = whitened(scores, self.score_deviations)
+        return table.labelled_like(Y, scores, self.component_names)
 
     @property
     def score_deviations(self) -> Array:
         return np.sqrt(self.variance)
-
-    @staticmethod
-    def labelled_like(given: Any, table: Prepared, values: Array, columns: Any) -> Any:
-        if not is_pandas(given) or table.recipe.reading.transpose:
-            return values
-        return pandas_frame(values, given.index if table.kept is None else given.index[table.kept], columns)
 
     def filled(self, table: Prepared, memory: Size = None) -> Matrix:
         """The table's numbers, with its gaps filled as the fitted ones were or would have been."""
@@ -100,7 +87,7 @@ class DerivedFit(TableResult, ABC):
         from eigenaxis.report.page import Picture
         from eigenaxis.report.style import DIVERGING, new_axes, short_text
 
-        values = self.loading_array[:, :SHOWN]
+        values = self.loadings[:, :SHOWN]
         shown = np.sort(np.argsort(-np.abs(values).max(axis=1), kind="stable")[:SHOWN_COLUMNS])
         limit = float(np.abs(values).max()) or 1.0
         ax = new_axes(6, 1.2 + 0.25 * max(len(shown), 6))
@@ -111,17 +98,10 @@ class DerivedFit(TableResult, ABC):
         return Picture(ax, caption)
 
     def __repr__(self) -> str:
-        model, count, shares = self.model, self.n_components, self.variance_ratio
-        lines = [f"{self.title} of {model.n_rows:,} rows x {model.n_columns:,} columns{', scaled' * model.scaled}: "
-                 f"{count} component{'s' * (count != 1)}", f"{'':6}{'variance':>12}{'share':>9}"]  # fmt: skip
-        for name, variance, share, mark in zip(
-            self.component_names[:SHOWN], self.variance, shares, self.marks(), strict=False
-        ):
-            lines.append(f"{name:6}{variance:12.5g}{share:9.1%}  {mark}".rstrip())
-        if count > SHOWN:
-            lines.append(f"... and {count - SHOWN:,} more")
+        size = f"{self.model.n_rows:,} rows x {self.model.n_columns:,} columns{', scaled' * self.model.scaled}"
+        head = f"{self.title} of {size}: {variance_table(self, self.marks())}"
         warnings = [f"Warning: {remark}" for remark in self.remarks]
-        return "\n".join([*lines, *map(str, self.changes), self.describe_solver(), *warnings])
+        return "\n".join([head, *map(str, self.changes), self.describe_solver(), *warnings])
 
     def _for_pca_only(self, *arguments: Any, **keywords: Any) -> NoReturn:
         raise InputError(f"That holds for principal components, and this is {self.title}. Fit with method='pca'.")
@@ -133,12 +113,6 @@ class DerivedFit(TableResult, ABC):
 def refuse_options(title: str, foreign: dict[str, Any]) -> None:
     for name in foreign:
         raise InputError(f"{title} takes no {'--no-center' if name == 'center' else name}. Leave it out.")
-
-
-def linear_fit(table: Prepared, n_components: Any, *, memory: Size, **options: Any) -> Fit:
-    """The PCA under a derived fit."""
-    missing = "impute" if table.has_gaps else "error"
-    return functions.pca(table.matrix(memory), n_components, missing=missing, memory=memory, **options)
 
 
 def _imputation_by(model: Decomposition) -> Imputation:

@@ -9,7 +9,6 @@ import numpy as np
 
 from eigenaxis.api.scoring import score
 from eigenaxis.api.tabular import write_table
-from eigenaxis.matrices.frames import is_pandas
 from eigenaxis.matrices.inputs import Size, as_matrix
 from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.runtime.arrays import Array
@@ -59,10 +58,8 @@ class TableFit(TableResult):
         """Scores of new rows, from anything that `table.pca` reads. There is one for every row."""
         if not _is_table(Y):
             return super().transform(Y, whiten, missing=missing, memory=memory)
-        scores = score(self, self._new_rows(Y, memory).matrix(memory), whiten, missing)
-        if is_pandas(Y) and not self.recipe.reading.transpose:
-            return type(Y)(scores, index=Y.index, columns=self.component_names)
-        return scores
+        table = self._new_rows(Y, memory)
+        return table.labelled_like(Y, score(self, table.matrix(memory), whiten, missing), self.component_names)
 
     def _new_rows(self, data: Any, memory: Size = None) -> Prepared:
         return self.read_new(data, memory=memory, missing="impute", transpose=None if _is_table(data) else False)
@@ -76,9 +73,9 @@ class TableFit(TableResult):
         return summary
 
     def report_sections(self) -> list["Section"]:
-        from eigenaxis.table.sections import sections
+        from eigenaxis.table.sections import fit_sections
 
-        return sections(self)
+        return fit_sections(self)
 
     def report_findings(self) -> list[str]:
         from eigenaxis.table.sections import findings

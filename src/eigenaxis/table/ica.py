@@ -16,12 +16,12 @@ from eigenaxis.matrices.inputs import Size, as_matrix
 from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.methods.ica.fitting import Search, independent_components
 from eigenaxis.methods.ica.model import Separation, patterns, sources_of
-from eigenaxis.model.changes import Change
+from eigenaxis.model.changes import Change, recorded
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import parse_size
-from eigenaxis.table.derived import DerivedFit, linear_fit, refuse_options
+from eigenaxis.runtime.options import entries
+from eigenaxis.table.derived import DerivedFit, refuse_options
 from eigenaxis.table.prepared import Prepared
-from eigenaxis.table.roles import entries
 
 if TYPE_CHECKING:
     from eigenaxis.report.page import Section
@@ -54,13 +54,13 @@ class IcaFit(DerivedFit):
             raise ValueError("the unmixing does not match the whitening")
 
     @property
-    def loading_array(self) -> Array:
+    def loadings(self) -> Array:
         return patterns(self.model, self.separation.mixing)
 
     @property
     def mixing(self) -> Array:
         """What one unit of each source adds to each column, in the input's units, shape (p, k)."""
-        return self.loading_array * self.model.scale[:, None]
+        return self.loadings * self.model.scale[:, None]
 
     @property
     def n_components(self) -> int:
@@ -87,9 +87,8 @@ class IcaFit(DerivedFit):
         return [remark for remark in found if remark]
 
     def scores_of(self, table: Prepared, memory: Size, device: str | None, scheduler: Any) -> Array:
-        return sources_of(
-            as_matrix(self.filled(table, memory), device=device, scheduler=scheduler), self.model, self.separation
-        )
+        matrix = as_matrix(self.filled(table, memory), device=device, scheduler=scheduler)
+        return sources_of(matrix, self.model, self.separation)
 
     def inverse_transform(self, Z: Any, whiten: bool = False) -> Any:
         """The columns that these sources make, in the input's units."""
@@ -103,7 +102,7 @@ class IcaFit(DerivedFit):
         """A table's analysed columns without some sources, given by names such as "IC2" or by numbers from 1."""
         table = self.read_new(source)
         cleaned = self.without(self.filled(table), self.scores_of(table, None, None, None), sources)
-        return self.labelled_like(source, table, cleaned, self.column_labels)
+        return table.labelled_like(source, cleaned, self.column_labels)
 
     def without(self, matrix: Matrix, scores: Array, sources: Any) -> Array:
         words = [word.strip().upper().removeprefix("IC") for entry in entries(sources) for word in entry.split(",")]
@@ -157,24 +156,20 @@ class IcaFit(DerivedFit):
         return [Section("Sources", [*traces, mixing, table])]
 
     def _traces(self) -> Any:
-        from matplotlib.figure import Figure
-
-        from eigenaxis.report.style import BLUE, GREY
+        from eigenaxis.report.style import BLUE, GREY, new_grid
 
         count = min(self.n_components, SHOWN_SOURCES)
-        figure = Figure(figsize=(11, 0.6 + 0.9 * count), layout="constrained")
-        grid = figure.subplots(count, 2, sharex="col", sharey="row", width_ratios=(8, 1), squeeze=False)
+        grid = new_grid(11, 0.6 + 0.9 * count, count, 2, sharex="col", sharey="row", width_ratios=(8, 1))
         for (trace, spread), name, source in zip(grid, self.component_names, self.score_array.T, strict=False):
             trace.plot(np.arange(1, min(len(source), SHOWN_ROWS) + 1), source[:SHOWN_ROWS], color=BLUE, linewidth=0.6)
             trace.set(ylabel=name, xmargin=0)
             spread.hist(source, 40, range=trace.get_ylim(), orientation="horizontal", histtype="stepfilled", color=GREY)
             spread.set_axis_off()
-            trace.spines[["top", "right"]].set_visible(False)
         grid[-1, 0].set_xlabel("Row")
-        return figure
+        return grid[0, 0]
 
 
-def fit_table(
+def fit_ica(
     table: Prepared,
     n_components: Any = None,
     *,
@@ -193,19 +188,16 @@ def fit_table(
     """`n_components` chooses the principal components to unmix, as it does for PCA."""
     refuse_options(IcaFit.title, foreign)
     search = Search(algorithm, fun, None, max_iter, tol, None, seed, device, parse_size(memory))
-    place = {"device": device, "scheduler": scheduler, "memory": memory}
-    fit = linear_fit(table, n_components, scale=scale, **place)
+    fit = table.pca(n_components, memory, scale=scale, device=device, scheduler=scheduler)
     if not fit.n_components:
         raise InputError("No component stands above the noise, so -k auto leaves nothing to unmix. Give a number.")
     found, rotation = independent_components(fit.model, fit.score_array, search)
-    changes = [*table.changes, *fit.changes]
-    if null := fit.n_components - rotation.shape[1]:
-        changes.append(Change.of("dropped", null, "components", f"the table has rank {rotation.shape[1]}"))
+    rank = rotation.shape[1]
+    fit.changes += recorded(Change.of("dropped", fit.n_components - rank, "components", f"the table has rank {rank}"))
     settings = {"method": "ica", "n_components": n_components, "scale": scale, "missing": table.recipe.missing}
     settings |= {"algorithm": search.method, "fun": str(fun), "max_iter": max_iter, "tol": tol, "seed": seed}
     sources = as_matrix(fit.score_array).rotate(fit.score_array, rotation)
-    fields = table.fields() | {"changes": tuple(changes), "settings": settings, "score_array": sources}
-    result = IcaFit.extending(fit, **fields, separation=found)
+    result = IcaFit.extending(fit, **table.fields(fit), settings=settings, score_array=sources, separation=found)
     if remove is not None:
         result.cleaned = result.without(result.filled(table, memory), sources, remove)
         result.settings["remove"] = list(entries(remove))

@@ -15,7 +15,7 @@ from eigenaxis.methods.kernel.model import KernelModel
 from eigenaxis.model.decomposition import Accuracy, Decomposition
 from eigenaxis.runtime.arrays import Array, column_norms
 from eigenaxis.runtime.memory import parse_size
-from eigenaxis.table.derived import DerivedFit, linear_fit, refuse_options
+from eigenaxis.table.derived import DerivedFit, refuse_options
 from eigenaxis.table.prepared import Prepared
 
 if TYPE_CHECKING:
@@ -40,11 +40,8 @@ class KernelFit(DerivedFit):
 
     def __post_init__(self) -> None:
         found, columns = self.kernel_model, self.model.n_columns
-        width = (
-            found.linear.n_columns
-            if found.linear
-            else found.expansion and found.expansion.basis and found.expansion.basis.width
-        )
+        basis = found.expansion and found.expansion.basis
+        width = found.linear.n_columns if found.linear else basis and basis.width
         if width != columns or self.correlations.shape != (columns, len(found.eigenvalues)):
             raise ValueError("the kernel model has other columns than the table")
 
@@ -65,7 +62,7 @@ class KernelFit(DerivedFit):
         return self.kernel_model.accuracy
 
     @property
-    def loading_array(self) -> Array:
+    def loadings(self) -> Array:
         return self.correlations
 
     @property
@@ -84,17 +81,10 @@ class KernelFit(DerivedFit):
     def inverse_transform(self, Z: Any, whiten: bool = False) -> Any:
         raise InputError("Pre-images must be learned. Use eigenaxis.KernelPCA with fit_inverse_transform=True.")
 
-    def marks(self) -> list[str]:
-        return [
-            "null" if not share else "tied" * bool(tied)
-            for share, tied in zip(self.variance_ratio, self.accuracy.tied, strict=True)
-        ]
-
     def describe_solver(self) -> str:
         found, kernel = self.kernel_model, self.kernel_model.kernel
-        text = ", ".join(
-            [f"Kernel: {kernel.name}", *(f"{name} {value:.6g}" for name, value in kernel.parameters.items())]
-        )
+        parameters = "".join(f", {name} {value:.6g}" for name, value in kernel.parameters.items())
+        text = f"Kernel: {kernel.name}{parameters}"
         if found.residual is None:
             error = self.accuracy.variance_error.max(initial=0)
             return f"{text}. Exact, with a relative error of variances of about {error:.0e} or less."
@@ -137,7 +127,7 @@ class KernelFit(DerivedFit):
         return [Section("Columns", [self.loadings_picture(caption, "Correlation")])]
 
 
-def fit_table(
+def fit_kernel(
     table: Prepared,
     n_components: Any = None,
     *,
@@ -162,7 +152,7 @@ def fit_table(
         raise InputError(f"-k is {n_components!r}, but kernel PCA takes a number of components. Give one, such as 10.")
     if (n_components or 0) > table.values.shape[0]:
         raise InputError(f"-k is {n_components}, but the table has {table.values.shape[0]:,} rows. Ask for fewer.")
-    fit = linear_fit(table, min(DEFAULT_COUNT, *table.values.shape), scale=scale, memory=memory)
+    fit = table.pca(min(DEFAULT_COUNT, *table.values.shape), memory, scale=scale)
     assert fit.matrix
     rows = _kernel_rows(fit.matrix, fit.model, kernel)
     found, scores = kernel_pca(
@@ -177,17 +167,10 @@ def fit_table(
     )
     if not found.real.any():
         raise InputError(f"The {kernel} kernel finds all rows alike. Choose another kernel, or another --gamma.")
-    settings: dict[str, Any] = {
-        "method": "kernel",
-        "n_components": n_components,
-        "scale": scale,
-        "missing": table.recipe.missing,
-    }
-    settings |= {"kernel": kernel, "gamma": gamma, "degree": degree, "coef0": coef0, "rank": rank, "seed": seed}
-    fields = table.fields() | {"changes": (*table.changes, *fit.changes), "settings": settings, "score_array": scores}
-    return KernelFit.extending(
-        fit, **fields, kernel_model=found, correlations=_correlations(fit.matrix, fit.model, scores)
-    )
+    fit.settings = {"method": "kernel", "n_components": n_components, "scale": scale, "missing": table.recipe.missing}
+    fit.settings |= {"kernel": kernel, "gamma": gamma, "degree": degree, "coef0": coef0, "rank": rank, "seed": seed}
+    own = {"kernel_model": found, "correlations": _correlations(fit.matrix, fit.model, scores)}
+    return KernelFit.extending(fit, **table.fields(fit), score_array=scores, **own)
 
 
 def _kernel_rows(matrix: Matrix, model: Decomposition, kernel: str) -> Any:

@@ -110,5 +110,5 @@ def _layout(rows: Rows, top: int | None, start: int, spelling: Spelling) -> Layo
     skipped = [
         " ".join(filter(None, row))[:60] for number, row in enumerate(rows[:start]) if number != top and any(row)
     ]
-    changes = [Change.of("skipped", len(skipped), "lines", "titles or units", skipped)] if skipped else []
+    changes = [Change.naming("skipped", skipped, "lines", "titles or units")] if skipped else []
     return Layout(header, start, width, spelling, changes)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.errors import InputError
+from eigenaxis.runtime.files import is_path
 from eigenaxis.runtime.streams import open_bytes
 from eigenaxis.table.arrays import Numbers, numbers_from, read_npy
 from eigenaxis.table.delimited import delimited_source
@@ -27,7 +28,7 @@ def opened(given: Any, reading: Reading, memory: int | None) -> Iterator[Source 
     with ExitStack() as stack:
         found: Any = given
         name = "The data"
-        if isinstance(given, str | Path) or hasattr(given, "__fspath__") or hasattr(given, "read"):
+        if is_path(given) or hasattr(given, "read"):
             path, name = _as_file(given, stack)
             found = _read_file(path, name, reading, memory)
         if isinstance(found, np.ndarray) and found.dtype.names:

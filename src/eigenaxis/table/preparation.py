@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.api.labels import listed
 from eigenaxis.errors import InputError
-from eigenaxis.model.changes import Change
+from eigenaxis.model.changes import Change, merged
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.options import check_choice, entries
+from eigenaxis.runtime.wording import listed
 from eigenaxis.table.arrays import Numbers
 from eigenaxis.table.choice import Choice, chosen, positions
 from eigenaxis.table.converting import HoldsText
 from eigenaxis.table.labelling import label_column, row_names, variable
 from eigenaxis.table.loading import Loaded, load, survey
 from eigenaxis.table.opening import opened
-from eigenaxis.table.prepared import Prepared, merged
+from eigenaxis.table.prepared import Prepared
 from eigenaxis.table.recipe import Recipe
 from eigenaxis.table.roles import (
     COLOR,
@@ -32,7 +33,6 @@ from eigenaxis.table.roles import (
     TEXT,
     UNCHOSEN,
     Roles,
-    entries,
     judge,
 )
 from eigenaxis.table.source import Reading, Source
@@ -44,7 +44,7 @@ MOST_VARIABLES = 30
 
 def prepare(given: Any, reading: Reading, choice: Choice, missing: str, memory: int | None) -> Prepared:
     """Read a table to fit, choosing its columns."""
-    _check_missing(missing)
+    check_choice("--missing", missing, MISSING)
     with opened(given, reading, memory) as source:
         names, roles = _suggested(source)
         roles = chosen(roles, choice, names, source.name)
@@ -64,7 +64,7 @@ def prepare_new(
     memory: int | None,
 ) -> Prepared:
     """Read a table to project, with the fitted columns in the fitted order."""
-    _check_missing(missing)
+    check_choice("--missing", missing, MISSING)
     with opened(given, reading, memory) as source:
         names, roles = _suggested(source)
         named = isinstance(source, Source) and source.header is not None
@@ -81,7 +81,7 @@ def prepare_new(
         known["labels"] = choice.labels or (fitted.labels if fitted.labels in names else None)
         roles = replace(roles, reasons=reasons, numbers=set(found), unseen=set())
         table = _Table(source, names, roles, Choice((), (), (), **known), memory, found)
-        return replace(table.prepared(reading, missing, quiet=True), column_labels=list(columns))
+        return replace(table.prepared(reading, missing, new=True), column_labels=list(columns))
 
 
 def _suggested(source: Source | Numbers) -> tuple[list[str], Roles]:
@@ -152,46 +152,53 @@ class _Table:
             else:
                 self.reasons[self.numbers[column]] = CONSTANT
         if constant:
-            loaded.changes.append(Change.of("kept", len(constant), "columns", "constant, with loadings of 0", constant))
+            loaded.changes.append(Change.naming("kept", constant, "columns", "constant, with loadings of 0"))
         _check_columns(self.source.name, self.names, self.reasons)
 
-    def prepared(self, reading: Reading, missing: str, quiet: bool = False) -> Prepared:
+    def prepared(self, reading: Reading, missing: str, new: bool = False) -> Prepared:
+        """For a `new` table, one row is enough, and the columns that were not fitted are no news."""
         source, names, loaded = self.source, self.names, self.loaded
         used = [column for column, position in enumerate(self.numbers) if position not in self.reasons]
         labels = [names[self.numbers[column]] for column in used]
-        values = subset(loaded.values, None, used, self.memory)
+        values, gaps = subset(loaded.values, None, used, self.memory), loaded.gaps[used]
         unused = {names[position]: self.reasons[position] for position in sorted(self.reasons)}
         label_name, row_labels, variables = self._descriptions(unused)
-        changes = merged(loaded.changes) + ([] if quiet else self._column_changes())
-        gap_count, kept = int(loaded.gaps[used].sum()), None
-        if gap_count and missing == "error":
-            column = int(np.argmax(loaded.gaps[used] > 0))
-            place = loaded.place(int(np.argmax(np.isnan(values[:, column]))))
-            raise InputError(
-                f"{source.name}, {place}, column {labels[column]!r}: the value is missing, "
-                f"one of {gap_count:,} gaps. Fill them in, or give --missing impute or --missing drop."
-            )
-        if gap_count and missing == "drop":
-            complete = complete_rows(values)
-            kept, dropped = np.flatnonzero(complete), np.flatnonzero(~complete)
-            if len(kept) < (1 if quiet else 2):
-                worst = labels[int(np.argmax(loaded.gaps[used]))]
-                raise InputError(
-                    f"{source.name} has {len(kept)} rows without gaps. Give --missing impute, "
-                    f"or --exclude the columns with the most gaps, such as {worst!r}."
-                )
-            changes.append(
-                Change.of("dropped", len(dropped), "rows", "missing values", (f"row {row + 1}" for row in dropped))
-            )
-            values, gap_count = subset(values, complete, range(len(used)), self.memory), 0
-            row_labels = kept + 1 if row_labels is None else row_labels[kept]
-            variables = {name: column[kept] for name, column in variables.items()}
+        changes = (*merged(loaded.changes), *([] if new else self._column_changes()))
         named = isinstance(source, Source) and source.header is not None
         details = source.details | {"decimal": source.spelling.decimal or "."} if isinstance(source, Source) else {}
         color = None if self.color is None else names[self.color]
         file = PurePath(source.name).name if source.name.split()[0] not in ("The", "Standard") else ""
         recipe = Recipe(file, reading, missing, tuple(names), named, unused, label_name, color, details)
-        return Prepared(values, gap_count, row_labels, labels, tuple(changes), recipe, variables, kept)
+        table = Prepared(values, int(gaps.sum()), row_labels, labels, changes, recipe, variables)
+        if missing == "impute" or not table.has_gaps:
+            return table
+        if missing == "drop":
+            return self._without_gaps(table, labels[int(np.argmax(gaps))], least=1 if new else 2)
+        column = int(np.argmax(gaps > 0))
+        place = loaded.place(int(np.argmax(np.isnan(values[:, column]))))
+        raise InputError(
+            f"{source.name}, {place}, column {labels[column]!r}: the value is missing, "
+            f"one of {table.gap_count:,} gaps. Fill them in, or give --missing impute or --missing drop."
+        )
+
+    def _without_gaps(self, table: Prepared, worst: str, least: int) -> Prepared:
+        complete = complete_rows(table.values)
+        kept, dropped = np.flatnonzero(complete), np.flatnonzero(~complete)
+        if len(kept) < least:
+            raise InputError(
+                f"{self.source.name} has {len(kept)} rows without gaps. Give --missing impute, "
+                f"or --exclude the columns with the most gaps, such as {worst!r}."
+            )
+        change = Change.of("dropped", len(dropped), "rows", "missing values", (f"row {row + 1}" for row in dropped))
+        return replace(
+            table,
+            values=subset(table.values, complete, range(table.values.shape[1]), self.memory),
+            gap_count=0,
+            row_labels=kept + 1 if table.row_labels is None else table.row_labels[kept],
+            changes=(*table.changes, change),
+            variables={name: column[kept] for name, column in table.variables.items()},
+            kept=kept,
+        )
 
     def _descriptions(self, unused: dict[str, str]) -> tuple[str | None, Array | None, dict[str, Array]]:
         """The column that names the rows, those names, and the other variables."""
@@ -215,20 +222,9 @@ class _Table:
             if reason != EMPTY or (header and header[position]):  # A separator that ends each line is no news.
                 by_reason[reason].append(self.names[position])
         return [
-            Change.of(
-                "dropped" if reason in (CONSTANT, EMPTY, EXCLUDED) else "set aside",
-                len(found),
-                "columns",
-                reason,
-                found,
-            )
+            Change.naming("dropped" if reason in (CONSTANT, EMPTY, EXCLUDED) else "set aside", found, "columns", reason)
             for reason, found in by_reason.items()
         ]
-
-
-def _check_missing(missing: str) -> None:
-    if missing not in MISSING:
-        raise InputError(f"--missing is {missing!r}. Choose from {', '.join(MISSING)}.")
 
 
 def _check_columns(source: str, names: Sequence[str], reasons: dict[int, str]) -> None:

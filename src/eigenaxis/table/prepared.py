@@ -1,15 +1,18 @@
 """A table, read and ready for any method: its numbers, with their labels and all that was done to them."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from eigenaxis.api import functions
+from eigenaxis.api.fit import Fit
+from eigenaxis.api.labels import pandas_frame
+from eigenaxis.matrices.frames import is_pandas
 from eigenaxis.matrices.inputs import Size, as_matrix
 from eigenaxis.matrices.matrix import Matrix
-from eigenaxis.model.changes import Change
+from eigenaxis.model.changes import Change, merged
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.table.recipe import Recipe
 from eigenaxis.table.storage import joined
@@ -41,19 +44,20 @@ class Prepared:
         matrix.row_labels, matrix.column_labels = self.row_labels, self.column_labels
         return matrix
 
-    def gap_changes(self, how: str) -> tuple[Change, ...]:
-        return (Change.of("imputed", self.gap_count, "values", f"missing, {how}"),) if self.has_gaps else ()
+    def pca(self, n_components: Any, memory: Size, **options: Any) -> Fit:
+        missing = "impute" if self.has_gaps else "error"
+        return functions.pca(self.matrix(memory), n_components, missing=missing, memory=memory, **options)
 
-    def fields(self) -> dict[str, Any]:
-        """The fields that a `TableResult` takes from its table."""
-        names = ("recipe", "variables", "row_labels", "column_labels", "changes")
-        return {name: getattr(self, name) for name in names}
+    def fields(self, fit: Fit) -> dict[str, Any]:
+        """What a `TableResult` takes from its table, beside the table's `pca`."""
+        names = ("recipe", "variables", "row_labels", "column_labels")
+        return {name: getattr(self, name) for name in names} | {"changes": (*self.changes, *fit.changes)}
 
-    def projection(self, fit: Any, scores: Any, more_changes: Sequence[Change] = ()) -> Any:
-        from eigenaxis.table.result import TableProjection
-
-        changes = (*self.changes, *more_changes)
-        return TableProjection(fit=fit, scores=scores, row_labels=self.row_labels, changes=changes, table=self)
+    def labelled_like(self, given: Any, values: Array, columns: Any) -> Any:
+        """Values with a row for each of the table's, as a pandas frame if that is what was `given`."""
+        if not is_pandas(given) or self.recipe.reading.transpose:
+            return values
+        return pandas_frame(values, given.index if self.kept is None else given.index[self.kept], columns)
 
 
 def stacked(tables: Sequence[Prepared], memory: int | None) -> Prepared:
@@ -79,20 +83,7 @@ def stacked(tables: Sequence[Prepared], memory: int | None) -> Prepared:
         values=joined([table.values for table in tables], memory),
         gap_count=sum(table.gap_count for table in tables),
         row_labels=np.concatenate([part.astype(object) for part in labels]),
-        changes=tuple(merged([change for table in tables for change in table.changes])),
+        changes=merged(change for table in tables for change in table.changes),
         variables=variables | {"file": np.repeat(files, heights)},
         kept=None,
     )
-
-
-def merged(changes: Sequence[Change]) -> list[Change]:
-    """One change for each kind, where several batches had their own."""
-    kinds: dict[tuple[str, str, str], list[Change]] = defaultdict(list)
-    for change in changes:
-        kinds[change.action, change.what, change.reason].append(change)
-    return [
-        Change.of(
-            action, sum(part.count for part in parts), what, reason, (name for part in parts for name in part.names)
-        )
-        for (action, what, reason), parts in kinds.items()
-    ]

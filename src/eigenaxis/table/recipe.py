@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from eigenaxis.api.labels import listed
 from eigenaxis.errors import InputError
+from eigenaxis.runtime.wording import listed
 from eigenaxis.table.roles import folded
 from eigenaxis.table.source import Reading
 

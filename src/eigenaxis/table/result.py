@@ -4,22 +4,21 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
-
 from eigenaxis.api.fit import BY_ROW, Fit
 from eigenaxis.api.projection import Projection
 from eigenaxis.api.scoring import score
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.inputs import Size, as_matrix
+from eigenaxis.model.changes import Change, recorded
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import parse_size
+from eigenaxis.runtime.options import entries
 from eigenaxis.table.choice import Choice
+from eigenaxis.table.groupings import by_interest
 from eigenaxis.table.preparation import prepare_new
 from eigenaxis.table.prepared import Prepared, stacked
 from eigenaxis.table.recipe import Recipe
-from eigenaxis.table.roles import entries
 
-_JUDGED_ROWS = 10_000
 _SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", ",": "commas", " ": "spaces"}
 
 
@@ -66,7 +65,9 @@ class TableResult(Fit):
             separator=separator, decimal=decimal, encoding=encoding, header=header, na_values=na_values,
         )  # fmt: skip
         scores = self.scores_of(table, memory, device, scheduler)
-        return table.projection(self, scores, table.gap_changes("estimated from the fitted components"))
+        gaps = Change.of("imputed", table.gap_count, "values", "missing, estimated from the fitted components")
+        changes = recorded(*table.changes, gaps)
+        return TableProjection(fit=self, scores=scores, row_labels=table.row_labels, changes=changes, table=table)
 
     def scores_of(self, table: Prepared, memory: Size, device: str | None, scheduler: Any) -> Any:
         matrix = as_matrix(table.matrix(memory), device=device, scheduler=scheduler)
@@ -138,29 +139,3 @@ class TableProjection(Projection):
     def write_formats(self, folder: Path) -> None:
         if write := getattr(self.fit, "write_rotated_scores", None):
             write(folder, self.row_labels, self.scores)
-
-
-def by_interest(variables: dict[str, Array], scores: Any, chosen: str | None) -> dict[str, Array]:
-    """The variables, led by the chosen one or else by the grouping that best separates the first two components."""
-    if len(variables) < 2 or not isinstance(scores, np.ndarray):
-        return variables
-
-    def interest(name: str) -> float:
-        if name == chosen:
-            return np.inf
-        share, groups = variance_between(variables[name], scores[:, :2])
-        rows = min(len(scores), _JUDGED_ROWS)
-        # Any split into many groups accounts for some variance by chance.
-        return share - groups / rows - 0.5 * (groups > 12) if 2 <= groups <= min(30, rows / 2) else -np.inf
-
-    return {name: variables[name] for name in sorted(variables, key=interest, reverse=True)}
-
-
-def variance_between(values: Array, scores: Array) -> tuple[float, int]:
-    """The share of the scores' variance that lies between the groups of equal values, and the number of groups."""
-    rows = np.random.default_rng(0).choice(len(scores), _JUDGED_ROWS) if len(scores) > _JUDGED_ROWS else slice(None)
-    points = scores[rows] - scores[rows].mean(axis=0)
-    groups = np.unique(values[rows], return_inverse=True)[1]
-    counts = np.bincount(groups)
-    between = sum(float((np.bincount(groups, column) ** 2 / counts).sum()) for column in points.T)
-    return between / (float((points**2).sum()) or 1.0), len(counts)

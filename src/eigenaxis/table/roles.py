@@ -67,12 +67,6 @@ class Roles:
     """A value, such as -999, that seems to stand for a column's gaps."""
 
 
-def entries(given: Any) -> tuple[str, ...]:
-    if given is None:
-        return ()
-    return (str(given),) if isinstance(given, str | int) else tuple(map(str, given))
-
-
 def folded(name: str) -> str:
     """A name without what differs between two typings of it: case, spacing, punctuation and Unicode form."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))

@@ -9,7 +9,8 @@ from eigenaxis.report.facts import axis_name, column_name, leading_count, percen
 from eigenaxis.report.findings import drivers
 from eigenaxis.report.page import Items, Section, Table
 from eigenaxis.report.style import shortened
-from eigenaxis.table.result import variance_between
+from eigenaxis.runtime.wording import elided
+from eigenaxis.table.groupings import variance_between
 
 if TYPE_CHECKING:
     from eigenaxis.table.fit import TableFit
@@ -36,7 +37,7 @@ def findings(fit: "TableFit") -> list[str]:
     return found
 
 
-def sections(fit: "TableFit") -> list[Section]:
+def fit_sections(fit: "TableFit") -> list[Section]:
     return [_rotation(fit), _supplementary(fit), _columns(fit)]
 
 
@@ -97,11 +98,7 @@ def _columns(fit: "TableFit") -> Section:
     for name, reason in fit.recipe.unused.items():
         groups[f"not analysed: {reason}"].append(name)
     rows = [
-        (
-            use,
-            f"{len(names):,}",
-            ", ".join(shortened(name, 48) for name in names[:MOST_ROWS]) + ", …" * (len(names) > MOST_ROWS),
-        )
+        (use, f"{len(names):,}", elided([shortened(name, 48) for name in names[: MOST_ROWS + 1]], MOST_ROWS))
         for use, names in groups.items()
     ]
     return Section("The table", [Table(["Use", "Columns", "Names"], rows)])

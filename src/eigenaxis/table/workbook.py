@@ -17,11 +17,11 @@ from typing import Any
 import fastexcel
 import polars as pl
 
-from eigenaxis.api.labels import listed
 from eigenaxis.errors import InputError
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.memory import format_size
 from eigenaxis.runtime.threads import ordered_map
+from eigenaxis.runtime.wording import listed
 from eigenaxis.table.frames import plain
 from eigenaxis.table.grids import MOST_CELLS, check_cells, grid_source
 from eigenaxis.table.numbers import WORD, Spelling, decimal_mark
@@ -62,7 +62,7 @@ def workbook_source(path: Path, name: str, reading: Reading) -> Source:
             reading = replace(reading, decimal=decimal)
     source = grid_source(name, grid, reading, lambda row: f"sheet {sheet!r}, row {row + 1}", names)
     if reading.sheet is None and (others := [other for other in book.sheet_names if other != sheet]):
-        source.changes.insert(0, Change.of("skipped", len(others), "sheets", f"the table is in {sheet!r}", others))
+        source.changes.insert(0, Change.naming("skipped", others, "sheets", f"the table is in {sheet!r}"))
     return replace(source, details={"sheet": sheet})
 
 
@@ -118,7 +118,7 @@ def _chosen_sheet(book: Any, name: str, wanted: str | int | None) -> tuple[str, 
         if len(titles) > 1 and sheet.visible == "visible" and sum(map(_holds_numbers, grid.head(200))) >= 2:
             tables[title] = grid
         if len(tables) > 1:
-            raise InputError(f"{name} has tables in the sheets {listed(list(tables))}. Choose one with --sheet.")
+            raise InputError(f"{name} has tables in the sheets {listed(tables)}. Choose one with --sheet.")
     if first is None:
         raise InputError(f"{name} has no sheets. Check the step that wrote it.")
     return next(iter(tables.items()), first)

@@ -1,6 +1,5 @@
 """Whatever users give, as data sets."""
 
-import os
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,10 +14,10 @@ from eigenaxis.cells.formats import annotated, market, tenx
 from eigenaxis.cells.formats.request import Request
 from eigenaxis.errors import EigenaxisError, InputError
 from eigenaxis.runtime.extras import require
+from eigenaxis.runtime.files import is_path, is_zarr
 from eigenaxis.runtime.streams import open_bytes
 
 FORMATS = "Give an h5ad file, an AnnData Zarr store, a 10x .h5 file, or a 10x folder with matrix.mtx."
-_ZARR_MARKS = ("zarr.json", ".zgroup")
 
 
 def open_inputs(inputs: Iterable[Any], request: Request) -> list[Dataset]:
@@ -29,7 +28,7 @@ def open_inputs(inputs: Iterable[Any], request: Request) -> list[Dataset]:
     datasets = [_open(item, replace(request, inputs=len(flat))) for item in flat]
     seen = set()
     for dataset, item in zip(datasets, flat, strict=True):
-        if isinstance(item, str | os.PathLike):
+        if is_path(item):
             if (path := dataset.paths[0].resolve()) in seen:
                 raise InputError(f"{item} is given twice, so its cells would count twice. Give each input once.")
             seen.add(path)
@@ -37,7 +36,7 @@ def open_inputs(inputs: Iterable[Any], request: Request) -> list[Dataset]:
 
 
 def _open(item: Any, request: Request) -> Dataset:
-    if isinstance(item, str | os.PathLike):
+    if is_path(item):
         path = Path(item).expanduser()
         with reporting_damage(path):
             return _open_path(path, request)
@@ -51,9 +50,9 @@ def _open(item: Any, request: Request) -> Dataset:
 def _open_path(path: Path, request: Request) -> Dataset:
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
+    if is_zarr(path):
+        return annotated.read_stored(path, partial(_checked_root, path.absolute()), request)
     if path.is_dir():
-        if any((path / mark).exists() for mark in _ZARR_MARKS):
-            return annotated.read_stored(path, partial(_checked_root, path.absolute()), request)
         return market.read_market(market.matrix_in(path, request.genome), request)
     if not path.is_file() or not path.stat().st_size:
         raise InputError(f"{path} is empty, or is not a regular file. {FORMATS}")

@@ -56,5 +56,5 @@ def noted(dataset: Dataset, names: Array, matrix: str = "X") -> Dataset:
     reason = f"{source} holds {stage}" + (", which were not normalised again" if stage.log_base else "")
     return dataset.noting(
         Change.of("read", len(dataset.cells) * (matrix != "X" or not stage.whole), "cells", reason),
-        Change.of("renamed", len(repeats), "genes", "the name repeats", repeats),
+        Change.naming("renamed", repeats, "genes", "the name repeats"),
     )

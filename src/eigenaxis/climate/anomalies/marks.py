@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigenaxis.climate.anomalies.matrix import worth_compiling
-from eigenaxis.climate.inputs.holding import Room, Table, tracked_map
+from eigenaxis.climate.inputs.holding import Room, Table
 from eigenaxis.climate.inputs.variables import Variable
 from eigenaxis.errors import InputError
 from eigenaxis.runtime.arrays import Array, spans_of
+from eigenaxis.runtime.threads import tracked_map
 
 # Numbers that archives use for missing values, often without saying so.
 _EITHER_SIGN = np.array([99.99, 999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999, 32767, 32768, 9.99e8, 1e15])
@@ -51,7 +52,8 @@ def scan_for_marks(variable: Variable, table: Table, room: Room, usual: Usual | 
 
     spans = spans_of(columns, max(1, room.read_bytes // (table.dtype.itemsize * rows)))
     cells = np.arange(columns) if usual is None else usual.cells
-    refuse_marks(variable, table, cells, np.hstack(tracked_map(scan, spans, "Checking values"))[:, cells], usual)
+    ends = np.hstack(list(tracked_map(scan, spans, "Checking values")))
+    refuse_marks(variable, table, cells, ends[:, cells], usual)
 
 
 @np.errstate(all="ignore")

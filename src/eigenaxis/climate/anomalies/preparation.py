@@ -19,7 +19,7 @@ from eigenaxis.climate.inputs.holding import Room, Table
 from eigenaxis.climate.inputs.variables import Variable
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.moments import Moments
-from eigenaxis.model.changes import Change
+from eigenaxis.model.changes import Change, recorded
 from eigenaxis.runtime.arrays import Array
 
 
@@ -70,8 +70,7 @@ def prepare(sample: Sample, extents: Sequence[Extent], recipe: Recipe, room: Roo
             break
         steps = steps[~empty]
         fitter, base = _fitter(every.take(steps), recipe)
-    if len(dropped := np.delete(every.labels, steps)):
-        changes += (Change.of("dropped", len(dropped), "steps", "no values", dropped),)
+    changes += recorded(Change.naming("dropped", np.delete(every.labels, steps), "steps", "no values"))
     weights = []
     for variable, found, extent in zip(variables, surveys, extents, strict=True):
         weights.append(_weights(variable, found, extent, recipe, len(steps), balanced=len(variables) > 1))
@@ -134,12 +133,11 @@ def _weights(variable: Variable, found: Survey, extent: Extent, recipe: Recipe, 
 def _changes(found: Survey, extent: Extent, recipe: Recipe, where: str) -> tuple[Change, ...]:
     never = (extent.inside & (found.by_cell == 0)).sum()
     seldom = extent.inside.sum() - never - len(found.cells)
-    changes = (
+    return recorded(
         Change.of("masked", never, "cells", f"always missing{where}"),
         Change.of("masked", seldom, "cells", f"missing at over {recipe.max_missing:.0%} of the steps{where}"),
         Change.of("ignored", (found.norms == 0).sum(), "cells", f"no anomalies{where}"),
     )
-    return tuple(change for change in changes if change.count)
 
 
 def _matrix(

@@ -65,7 +65,7 @@ def _at_shared_steps(variables: Sequence[Variable]) -> tuple[list[Variable], tup
         raise InputError(f"The fields' steps do not match: {'; '.join(spans)}. Resample them to the same times.")
     kept = [np.isin(key, shared) for key in keys]
     changes = tuple(
-        Change.of("dropped", (~keep).sum(), "steps", f"of {v.name}, as another field lacks them", v.times.labels[~keep])
+        Change.naming("dropped", v.times.labels[~keep], "steps", f"of {v.name}, as another field lacks them")
         for v, keep in zip(variables, kept, strict=True)
         if not keep.all()
     )

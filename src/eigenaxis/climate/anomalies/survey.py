@@ -7,8 +7,9 @@ import numpy as np
 from eigenaxis.climate.anomalies.climatology import Climatology, Fitter, Terms
 from eigenaxis.climate.anomalies.marks import census
 from eigenaxis.climate.anomalies.matrix import Part, worth_compiling
-from eigenaxis.climate.inputs.holding import Room, Table, tracked_map
+from eigenaxis.climate.inputs.holding import Room, Table
 from eigenaxis.runtime.arrays import EPS64, Array, spans_of
+from eigenaxis.runtime.threads import tracked_map
 
 PIECE_BYTES = 2**22
 
@@ -60,7 +61,7 @@ def survey(table: Table, steps: Array, fitter: Fitter, inside: Array, least: int
     width = max(1, min(max(PIECE_BYTES // (8 * rows), 128), room.read_bytes // (16 * rows)))
     spans = spans_of(columns, max(width, room.read_bytes // (table.dtype.itemsize * rows * width) * width))
     with np.errstate(all="ignore"):
-        return _joined(tracked_map(read, spans, "Climatology"))
+        return _joined(list(tracked_map(read, spans, "Climatology")))
 
 
 def _fitted(plain: Part, fitter: Fitter, ends: Array, gappy: bool) -> tuple[Array, ...]:

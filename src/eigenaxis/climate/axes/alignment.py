@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.api.labels import listed
 from eigenaxis.climate.axes.grid import Grid
 from eigenaxis.climate.axes.places import unit_vectors
 from eigenaxis.errors import InputError
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.wording import listed
 
 # Degrees by which two grids may differ and still be the same. Files round Gaussian latitudes differently.
 SAME_DEGREES = 2e-3
@@ -98,7 +98,7 @@ def _positions(wanted: Grid, name: str, given: Grid, other: str, place: str, who
         found = positions >= 0
     if not found.all():
         raise InputError(
-            f"{place} lacks these values of {other!r}, which {whose} has: {listed(list(values[~found]), 4)}. "
+            f"{place} lacks these values of {other!r}, which {whose} has: {listed(values[~found], 4)}. "
             "Regrid it, for example with `cdo remapbil` or xarray's interp_like."
         )
     return positions

@@ -9,7 +9,7 @@ import numpy as np
 
 from eigenaxis.climate.axes.times import MONTHLY, YEARLY, Times
 from eigenaxis.errors import InputError
-from eigenaxis.model.changes import Change
+from eigenaxis.model.changes import Change, recorded
 from eigenaxis.runtime.arrays import Array
 
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -92,5 +92,5 @@ def in_season(times: Times, season: Season) -> tuple[Array, Array | None, tuple[
     if not whole.any():
         raise InputError(f"The steps from {times.label(0)} to {times.label(-1)} hold no whole {season}. Give more.")
     partial = [f"from {times.label(steps[start])}" for start in starts[~whole]]
-    changes = (Change.of("dropped", len(partial), "seasons", "incomplete", partial),) if partial else ()
+    changes = recorded(Change.naming("dropped", partial, "seasons", "incomplete"))
     return steps[np.repeat(whole, counts)], np.cumsum(counts[whole]) - counts[whole], changes

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from eigenaxis.api.labels import listed
 from eigenaxis.climate.inputs.opening import Opened
 from eigenaxis.errors import InputError
+from eigenaxis.runtime.wording import listed
 
 _TIME_NAMES = re.compile(r"t|x?times?\d*|time_\w+|\w+_time|date|datetime|year|month|day", re.IGNORECASE)
 _TIME_PARTS = re.compile(r"(time|year|season|month|day|dayofyear|hour)s?", re.IGNORECASE)

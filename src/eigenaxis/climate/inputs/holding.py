@@ -3,7 +3,6 @@
 import math
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -14,8 +13,7 @@ from eigenaxis.matrices.disk.pages import drop_pages, scratch_array
 from eigenaxis.matrices.matrix import MIN_WORKSPACE
 from eigenaxis.runtime.arrays import Array, DType, spans_of
 from eigenaxis.runtime.memory import budget
-from eigenaxis.runtime.progress import track
-from eigenaxis.runtime.threads import Item, Result, ordered_map, thread_count
+from eigenaxis.runtime.threads import thread_count, tracked_map
 
 PANEL = 64
 READ_BYTES = 2**25
@@ -104,7 +102,7 @@ def held(reader: Reader, room: Room) -> Table:
         else:
             reader.read_into(table[tile], tile[0], tile[1].start)
 
-    tracked_map(copy, list(product(spans_of(reader.shape[0], band), columns)), "Reading")
+    list(tracked_map(copy, list(product(spans_of(reader.shape[0], band), columns)), "Reading"))
     return table
 
 
@@ -116,10 +114,6 @@ def _tiling(reader: Reader, read_bytes: int, bounded: bool) -> tuple[int, list[s
     columns = reader.chunk_cells
     most = 2 * values // max(span.stop - span.start for span in columns) if bounded else chunk
     return min(steps, chunk, max(most, 1)), columns
-
-
-def tracked_map(task: Callable[[Item], Result], items: Sequence[Item], step: str) -> list[Result]:
-    return list(track(ordered_map(task, items, len(items)), step, len(items)))
 
 
 def season_means(table: Table, starts: Array, months: Array, room: Room) -> Table:
@@ -151,6 +145,7 @@ def season_means(table: Table, starts: Array, months: Array, room: Room) -> Tabl
             found[:, gappy] = np.where(counts == lengths, found[:, gappy], estimate)
         means[slice(0, len(starts)), span] = found
 
+    spans = spans_of(cells, PANEL * max(1, room.read_bytes // (16 * steps * PANEL)))
     with np.errstate(invalid="ignore", divide="ignore"):
-        tracked_map(average, spans_of(cells, PANEL * max(1, room.read_bytes // (16 * steps * PANEL))), "Seasonal means")
+        list(tracked_map(average, spans, "Seasonal means"))
     return means

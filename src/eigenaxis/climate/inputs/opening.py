@@ -16,6 +16,7 @@ import numpy as np
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.disk.deflated import DeflatedArray, deflated
 from eigenaxis.runtime.extras import require
+from eigenaxis.runtime.files import is_path, is_zarr
 from eigenaxis.runtime.memory import format_size
 
 NETCDF_LOCK = threading.RLock()
@@ -23,7 +24,6 @@ NETCDF_LOCK = threading.RLock()
 
 # Values stay as stored, so that packed ones are unpacked in float64, and none is kept after it is read.
 _AS_STORED = {"mask_and_scale": False, "decode_times": False, "decode_timedelta": False, "cache": False}
-_ZARR_MARKS = ("zarr.json", ".zgroup")
 # Deflate shrinks data 1,032 times at most.
 MOST_COMPRESSION = 2000
 # Fewer bytes are inflated before their chunks could be listed.
@@ -68,7 +68,7 @@ def opened(source: Any) -> Iterator[list[Opened]]:
                 inputs.append(Opened(f"DataArray {suffix}".strip(), item.to_dataset(name=name), chosen=name))
             elif isinstance(item, xarray.Dataset):
                 inputs.append(Opened(f"Dataset {suffix}".strip(), item))
-            elif isinstance(item, str | os.PathLike):
+            elif is_path(item):
                 for path in _paths(Path(item).expanduser()):
                     inputs.append(Opened(str(path), dataset := _open(path), from_file=True))
                     files.callback(_close, dataset)
@@ -81,7 +81,7 @@ def opened(source: Any) -> Iterator[list[Opened]]:
 
 
 def _paths(path: Path) -> list[Path]:
-    if path.is_file() or _is_zarr(path):
+    if path.is_file() or is_zarr(path):
         return [path]
     found = path.glob("*.nc") if path.is_dir() else map(Path, glob.glob(str(path)))
     if paths := sorted(found):
@@ -90,12 +90,8 @@ def _paths(path: Path) -> list[Path]:
     raise InputError(f"{path} {problem}. Check the path.")
 
 
-def _is_zarr(path: Path) -> bool:
-    return any((path / mark).is_file() for mark in _ZARR_MARKS)
-
-
 def _open(path: Path) -> Any:
-    xarray, zarr = require("xarray", "climate"), _is_zarr(path)
+    xarray, zarr = require("xarray", "climate"), is_zarr(path)
     require("zarr" if zarr else "netCDF4", "climate")
     try:
         with NETCDF_LOCK, warnings.catch_warnings(action="ignore"):

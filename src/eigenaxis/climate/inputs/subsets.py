@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.api.labels import listed
 from eigenaxis.climate.axes.grid import Grid
 from eigenaxis.climate.axes.places import Place
 from eigenaxis.climate.inputs.variables import Variable
 from eigenaxis.errors import InputError
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.wording import listed
 
 PASCALS = {"pa": 1} | dict.fromkeys(("hpa", "mb", "mbar", "millibar", "millibars"), 100)
 
@@ -54,7 +54,7 @@ def level_indices(variables: Sequence[Variable], level: Any) -> list[dict[str, A
     found = {dim for index in indices for dim in index}
     absent = [name for name in level if name not in found] if isinstance(level, Mapping) else []
     if absent or not found:
-        dims, name = listed(list(variables[0].grid.dims)), repr(absent[0]) if absent else "levels"
+        dims, name = listed(variables[0].grid.dims), repr(absent[0]) if absent else "levels"
         raise InputError(
             f"{variables[0].place} has no {name} to choose from, only {dims}. Correct or leave out the level."
         )
@@ -105,7 +105,5 @@ def _positions(variable: Variable, dim: str, wanted: Array) -> Array:
     except ValueError:
         matches = np.zeros((0, 0), bool)
     if not (len(matches) and matches.any(axis=1).all()):
-        raise InputError(
-            f"{variable.place} has no {dim} {listed(list(wanted))}. Choose from {listed(list(known), 40)}."
-        )
+        raise InputError(f"{variable.place} has no {dim} {listed(wanted)}. Choose from {listed(known, 40)}.")
     return np.flatnonzero(matches.any(axis=0))

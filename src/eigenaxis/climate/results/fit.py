@@ -8,25 +8,25 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from eigenaxis.api.fit import BY_ROW, UNSAVED, Fit
+from eigenaxis.api.scoring import whitened
 from eigenaxis.api.series import SeriesFit
 from eigenaxis.climate.anomalies.climatology import Design
 from eigenaxis.climate.anomalies.field import Field
 from eigenaxis.climate.axes.periods import Season
 from eigenaxis.climate.axes.times import Times
-from eigenaxis.climate.results import writing
+from eigenaxis.climate.results import writers
 from eigenaxis.climate.results.modes import Maps, Modes, anchored_signs, weight_map
 from eigenaxis.climate.results.north import North
 from eigenaxis.climate.results.projection import EofProjection, is_gridded, new_steps, project
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.inputs import Size
 from eigenaxis.matrices.matrix import Matrix
-from eigenaxis.methods.interpretation import ratio
 from eigenaxis.methods.rotation import rotate_loadings
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.files import PathLike
 
 if TYPE_CHECKING:
-    from eigenaxis.climate.results.figures import ClimatePlots
+    from eigenaxis.climate.results.plots import ClimatePlots
     from eigenaxis.report.page import Section
 
 
@@ -136,14 +136,14 @@ class EofFit(SeriesFit, Maps):
         if not is_gridded(Y):
             return super().transform(Y, whiten, missing=missing, memory=memory)
         scores = self.project(Y, memory=memory).scores
-        return ratio(scores, self.model.deviations).astype(scores.dtype) if whiten else scores
+        return whitened(scores, self.model.deviations) if whiten else scores
 
     def matrix_of(self, data: Any) -> Matrix:
         return new_steps(self, [data], None).matrix if is_gridded(data) else super().matrix_of(data)
 
     def to_dataset(self) -> Any:
         """All maps, indices and variances in one CF dataset, as in eof.nc."""
-        return writing.fit_dataset(self)
+        return writers.fit_dataset(self)
 
     def summary(self) -> dict[str, Any]:
         summary = super().summary() | {
@@ -158,20 +158,20 @@ class EofFit(SeriesFit, Maps):
     def write(self, folder: PathLike, *, report: bool = True, parquet: bool = False) -> list[Path]:
         self._measure_rows()  # Before the copy, so that it is done once.
         # Cells are named only here, since their names would outweigh all else in the result.
-        return Fit.write(replace(self, column_labels=writing.cell_labels(self)), folder, report=report, parquet=parquet)
+        return Fit.write(replace(self, column_labels=writers.cell_labels(self)), folder, report=report, parquet=parquet)
 
     def save(self, path: PathLike, *, scores: bool = True) -> None:
         self._measure_rows()
         Fit.save(replace(self, column_labels=None), path, scores=scores)
 
     def write_formats(self, folder: Path) -> None:
-        writing.write_netcdf(folder / "eof.nc", self.to_dataset())
+        writers.write_netcdf(folder / "eof.nc", self.to_dataset())
         if self.score_array is not None:
-            writing.write_indices(folder / "indices.csv", self, self.score_array, self.row_labels)
+            writers.write_indices(folder / "indices.csv", self, self.score_array, self.row_labels)
 
     @property
     def plot(self) -> "ClimatePlots":
-        from eigenaxis.climate.results.figures import ClimatePlots
+        from eigenaxis.climate.results.plots import ClimatePlots
 
         return ClimatePlots(self)
 

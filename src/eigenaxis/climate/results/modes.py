@@ -9,10 +9,11 @@ import numpy as np
 from eigenaxis.api.series import mode_positions
 from eigenaxis.climate.anomalies.field import Field, together, with_columns
 from eigenaxis.climate.axes.times import Times
-from eigenaxis.errors import InputError
 from eigenaxis.methods.interpretation import ratio
 from eigenaxis.runtime.arrays import Array, column_norms, spans_of
 from eigenaxis.runtime.extras import require
+from eigenaxis.runtime.options import check_choice
+from eigenaxis.runtime.wording import elided
 
 if TYPE_CHECKING:
     from eigenaxis.climate.results.fit import EofFit
@@ -103,8 +104,7 @@ class Modes(Maps):
     def columns(self, kind: str) -> Array:
         """The maps of one kind with one analysed cell a row, shape (p, k)."""
         fit, model = self.fit, self.fit.model
-        if kind not in MAP_NAMES:
-            raise InputError(f"kind is {kind!r}. Choose from {', '.join(MAP_NAMES)}.")
+        check_choice("kind", kind, MAP_NAMES)
         if kind == "patterns" and self.rotation is None:
             return model.loadings
         if kind == "patterns":
@@ -156,7 +156,7 @@ class Modes(Maps):
         return together(arrays).assign_coords({times.name: times.coordinate})
 
     def __repr__(self) -> str:
-        shares = ", ".join(f"{share:.1%}" for share in self.variance_ratio[:10]) + ", ..." * (len(self) > 10)
+        shares = elided([f"{share:.1%}" for share in self.variance_ratio], 10)
         return f"{len(self)} modes{'' if self.rotation is None else ' after ' + self.method}, with shares of {shares}"
 
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eigenaxis.api.labels import listed
 from eigenaxis.api.projection import Projection
 from eigenaxis.climate.anomalies.climatology import Climatology, Terms
 from eigenaxis.climate.anomalies.field import with_columns
@@ -20,16 +19,17 @@ from eigenaxis.climate.inputs.cf import field_names
 from eigenaxis.climate.inputs.holding import Room
 from eigenaxis.climate.inputs.opening import Opened, opened
 from eigenaxis.climate.inputs.variables import check_units, gather
-from eigenaxis.climate.results import writing
+from eigenaxis.climate.results import writers
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import ROWS, Affine
 from eigenaxis.matrices.block import Block
 from eigenaxis.matrices.inputs import Size, as_matrix
 from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.methods.least_squares import filled_by, scores_with_gaps
-from eigenaxis.model.changes import Change
+from eigenaxis.model.changes import Change, recorded
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import parse_size
+from eigenaxis.runtime.wording import listed
 
 if TYPE_CHECKING:
     from eigenaxis.climate.results.fit import EofFit
@@ -63,8 +63,8 @@ class EofProjection(Projection):
         return self.fit.modes.rebuild(self.scores, self.times, modes, anomalies)
 
     def write_formats(self, folder: Path) -> None:
-        writing.write_netcdf(folder / "indices.nc", writing.projection_dataset(self))
-        writing.write_indices(folder / "indices.csv", self.fit, self.scores, self.row_labels)
+        writers.write_netcdf(folder / "indices.nc", writers.projection_dataset(self))
+        writers.write_indices(folder / "indices.csv", self.fit, self.scores, self.row_labels)
 
     def color_variables(self) -> dict[str, Any]:
         return self.times.colors
@@ -199,11 +199,12 @@ def project(fit: "EofFit", new: NewSteps, device: str | None, scheduler: Any) ->
         scores = scores_with_gaps(fit.model, matrix)
     else:
         scores = fit.model.transform(filled_by(fit.imputation, matrix))
-    found = (
-        Change.of("dropped", (~kept).sum(), "steps", "no values", times.labels[~kept]),
+    changes = recorded(
+        *new.changes,
+        Change.naming("dropped", times.labels[~kept], "steps", "no values"),
         Change.of("imputed", gaps[kept].sum(), "values", "missing, estimated from the step's other cells"),
     )
-    changes, times = new.changes + tuple(change for change in found if change.count), times.take(kept)
+    times = times.take(kept)
     return EofProjection(fit=fit, scores=scores[kept], row_labels=times.labels, changes=changes, times=times)
 
 

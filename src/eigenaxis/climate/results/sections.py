@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from eigenaxis.climate.results.figures import draw_index
+from eigenaxis.climate.results.plots import draw_index
 from eigenaxis.report.page import Picture, Section, Table, new_axes
 
 if TYPE_CHECKING:

@@ -46,7 +46,7 @@ def choose_atoms(system: System, select: str | None, fit_select: str | None, mas
         changes += filled
     atoms = replace(atoms, masses=values)
     if len(massless := atoms[values <= 0]):
-        changes.append(Change.of("dropped", len(massless), "atoms", "sites without mass", massless.labels()))
+        changes.append(Change.naming("dropped", massless.labels(), "atoms", "sites without mass"))
         atoms = atoms[values > 0]
     analysed, fitted = (np.flatnonzero(np.isin(atoms.indices, group)) for group in (groups[0], groups[-1]))
     if not (len(analysed) and len(fitted)):
@@ -89,12 +89,11 @@ def choose_torsions(system: System, select: str | None) -> Choice:
     if len(set(owners)) < len(owners):
         owners = [f"{owner}#{residue}" for owner, residue in zip(owners, residues.tolist(), strict=True)]
     angles = np.array([f"{owner}:{angle}" for owner in owners for angle in ("phi", "psi")])
-    broken = angles[present & ~real]
-    changes = [Change.of("dropped", len(broken), "angles", "at a break in the chain", broken)] if len(broken) else []
+    broken = Change.naming("dropped", angles[present & ~real], "angles", "at a break in the chain")
     used, analysed = np.unique(quadruples[real], return_inverse=True)
     labels = [f"{angle}:{function}" for angle in angles[real].tolist() for function in ("cos", "sin")]
     atoms = replace(everything[used], masses=np.ones(len(used)))
-    return Choice(atoms, analysed.reshape(-1, 4), np.empty(0, int), False, (select,), labels, changes)
+    return Choice(atoms, analysed.reshape(-1, 4), np.empty(0, int), False, (select,), labels, [broken])
 
 
 def _by_residue(atoms: Atoms, name: str) -> Array:

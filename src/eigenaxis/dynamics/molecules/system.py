@@ -18,7 +18,8 @@ from eigenaxis.dynamics.readers.screening import plain_suffix
 from eigenaxis.errors import InputError
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
-from eigenaxis.runtime.ranges import check_number
+from eigenaxis.runtime.files import is_path
+from eigenaxis.runtime.options import check_number
 
 STRUCTURE_SUFFIXES = {".pdb", ".ent", ".gro", ".pdbqt", ".pqr", ".mol2"}
 TOPOLOGY_SUFFIXES = {".psf", ".tpr", ".prmtop", ".parm7", ".top", ".itp"}
@@ -112,10 +113,6 @@ def open_inputs(inputs: Sequence[Any], window: slice = slice(None), box: Any = N
     if _is_universe(first) or (is_path(first) and not binary_format(first) and plain_suffix(first) != ".npy"):
         return open_system(first, trajectories, window, box)
     return open_system(None, [first, *trajectories] if rest else first, window, box)
-
-
-def is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
 
 
 def _is_universe(source: Any) -> bool:

@@ -119,8 +119,8 @@ class Topology:
         atoms = self.atoms[marked]
         keys = np.stack([atoms.residues.astype(str), atoms.names], axis=1)
         later = np.delete(marked, np.unique(keys, axis=0, return_index=True)[1])
-        change = Change.of("dropped", len(later), "atoms", "alternate locations", self.atoms[later].labels())
-        return np.setdiff1d(indices, later), [change] if len(later) else []
+        change = Change.naming("dropped", self.atoms[later].labels(), "atoms", "alternate locations")
+        return np.setdiff1d(indices, later), [change]
 
     def masses(self, indices: Array) -> tuple[Array, list[Change]]:
         """Stated masses, or else those of the elements."""
@@ -140,7 +140,7 @@ class Topology:
                 f"{self.name} gives no masses, and the element of {atoms[np.isnan(masses)].labels()[0]} cannot be told "
                 "from its name. Use a TPR, PSF or prmtop topology, or give --no-mass."
             )
-        return masses, [Change.of("filled in", len(unknown), "atoms", "masses taken from their elements")]
+        return masses, [Change.of("filled", len(unknown), "atoms", "masses taken from their elements")]
 
 
 def _element(name: str, resname: str, stated: str, alone: bool, known: dict[str, float]) -> str:

@@ -176,7 +176,7 @@ class DynamicsFit(TrajectoryFit):
 
     def write_filtered(self, path: PathLike, modes: Any = None) -> None:
         """Write `filtered` as DCD, XTC, TRR, NetCDF or PDB, by the path's suffix. average.pdb is its topology."""
-        from eigenaxis.dynamics.results.formats import write_filtered
+        from eigenaxis.dynamics.results.writers import write_filtered
 
         write_filtered(self, Path(path), modes)
 
@@ -221,10 +221,10 @@ class DynamicsFit(TrajectoryFit):
         return summary | {"entropy": asdict(self.entropy()) if self.has_entropy else None}
 
     def write_formats(self, folder: Path) -> None:
-        from eigenaxis.dynamics.results.formats import write_all
+        from eigenaxis.dynamics.results.writers import write_fit_formats
 
         super().write_formats(folder)
-        write_all(self, folder)
+        write_fit_formats(self, folder)
 
     def report_methods(self) -> list[str]:
         from eigenaxis.dynamics.results import sections

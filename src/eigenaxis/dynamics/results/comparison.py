@@ -12,7 +12,7 @@ from eigenaxis.errors import InputError
 from eigenaxis.matrices.dense import DenseMatrix
 from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.runtime.arrays import Array
-from eigenaxis.runtime.ranges import check_number
+from eigenaxis.runtime.options import check_number
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from eigenaxis.dynamics.rows.timeline import Timeline
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.inputs import Size, as_matrix
 from eigenaxis.matrices.matrix import Matrix
+from eigenaxis.model.changes import recorded
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import parse_size
 
@@ -93,7 +94,7 @@ class TrajectoryFit(SeriesFit):
             fit=self,
             scores=self.model.transform(as_matrix(rows, device=device, scheduler=scheduler)),
             row_labels=timeline.labels,
-            changes=(*system.changes, *frames.review()),
+            changes=recorded(*system.changes, frames.review()),
             timeline=timeline,
             frames=frames,
             rows=rows,
@@ -237,7 +238,7 @@ class TrajectoryFit(SeriesFit):
         from eigenaxis.dynamics.results import sections
 
         self.complete()
-        return sections.sections(self)
+        return sections.fit_sections(self)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"frames": None, "rows": None}

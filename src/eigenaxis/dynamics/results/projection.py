@@ -63,6 +63,3 @@ class TrajectoryProjection(Projection):
         from eigenaxis.dynamics.results import sections
 
         return sections.courses(self.fit, self.scores, self.timeline)
-
-    def __repr__(self) -> str:
-        return "\n".join([super().__repr__(), *self.report_findings()])

@@ -4,11 +4,11 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from eigenaxis.dynamics.results.plots import draw_course
 from eigenaxis.dynamics.rows.timeline import Timeline
 from eigenaxis.report.page import Picture, Section, Table, new_axes
+from eigenaxis.report.style import new_grid
 
 SHOWN_COURSES = 3
 SHOWN_MODES = 10
@@ -20,7 +20,7 @@ COLUMNS = {
 }
 
 
-def sections(fit: Any) -> list[Section]:
+def fit_sections(fit: Any) -> list[Section]:
     if not fit.n_components:
         return []
     over_time = courses(fit, fit.score_array, fit.timeline) if fit.timeline else []
@@ -31,11 +31,9 @@ def courses(fit: Any, scores: Any, timeline: Timeline) -> list[Section]:
     count = min(SHOWN_COURSES, scores.shape[1])
     if not count or len(scores) < 2:
         return []
-    figure = Figure(figsize=(6, 4), layout="constrained")
-    for mode, ax in enumerate(figure.subplots(count, sharex=True, squeeze=False)[:, 0], 1):
+    for mode, ax in enumerate(new_grid(6, 4, count, sharex=True).flat, 1):
         draw_course(ax, fit, scores, timeline, mode).label_outer()
-        ax.spines[["top", "right"]].set_visible(False)
-    pictures = [Picture(figure, "Projections on the first modes over time.")]
+    pictures = [Picture(ax, "Projections on the first modes over time.")]
     if count > 1 and scores is fit.score_array:
         caption = f"The free-energy surface on PC1 and PC2 at {fit.temperature:g} K. It holds only for unbiased runs."
         pictures.append(Picture(fit.plot.free_energy(ax=new_axes()), caption))

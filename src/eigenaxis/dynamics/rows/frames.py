@@ -15,8 +15,7 @@ from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array, DType, even_spans, spans_of
 from eigenaxis.runtime.memory import budget
-from eigenaxis.runtime.progress import track
-from eigenaxis.runtime.threads import ordered_map, thread_count
+from eigenaxis.runtime.threads import thread_count, tracked_map
 
 # Frames are read in batches that stay in cache from decoding to superposition.
 BATCH_BYTES = 2**22
@@ -72,8 +71,7 @@ class Frames(Matrix):
         batches = list(self._batches(slice(0, rows)))
         workers = thread_count()
         shares = even_spans(len(batches), workers * -(-len(batches) // (workers * BATCHES_A_TASK)))
-        filling = ordered_map(lambda share: self._fill(batches[share], held, 0), shares, len(shares))
-        list(track(filling, "Reading frames", len(shares)))
+        list(tracked_map(lambda share: self._fill(batches[share], held, 0), shares, "Reading frames"))
         matrix = DenseMatrix(held)
         matrix.memory = self.memory
         return matrix
@@ -94,13 +92,12 @@ class Frames(Matrix):
             target = out[rows.start - first : rows.stop - first]
             self.features.fill(positions.astype(self.dtype, copy=False), self.places, target)
 
-    def review(self) -> list[Change]:
+    def review(self) -> Change:
         """What was repaired, once all frames were read. Binary formats have no checksum, so damage is looked for."""
         for (run, frames), longest in zip(self.pieces, np.split(self.repairs[:, 1], self.starts[1:-1]), strict=True):
             if run.is_binary and len(frames) >= FEWEST_COMPARED:
                 _refuse_stretched(run, frames, longest, self.links)
-        count = int(self.repairs[:, 0].sum(dtype=int))
-        return [Change.of("repaired", count, "frames", "split by the periodic box")] if count else []
+        return Change.of("repaired", self.repairs[:, 0].sum(dtype=int), "frames", "split by the periodic box")
 
     @property
     def portable(self) -> bool:

@@ -1,11 +1,8 @@
 """From the paths that users give to one panel."""
 
 import glob
-import os
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -21,7 +18,9 @@ from eigenaxis.genetics.formats.vcf import read_vcf
 from eigenaxis.genetics.panel import Panel
 from eigenaxis.matrices.packed_calls import Calls
 from eigenaxis.matrices.packed_codes import pack
+from eigenaxis.model.changes import Change, merged
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.files import is_path
 
 _READERS: dict[str, Callable[[Path, int | None], Panel]] = {
     ".bed": read_bed,
@@ -49,7 +48,7 @@ def open_panel(source: Any, memory: int | None) -> Panel:
 
 def genotype_files(source: Any) -> list[Path]:
     names = list(source) if isinstance(source, list | tuple | Iterator) else [source]
-    if not names or not all(isinstance(name, str | os.PathLike) for name in names):
+    if not names or not all(map(is_path, names)):
         raise InputError(f"The input is {source!r:.80}. Give the path of {_KINDS}, or a list of such paths.")
     found = {path.resolve(): path for name in names for path in _expand(Path(name).expanduser())}
     # The order of the files decides the signs of the axes, so it is that of their numbers, however they are given.
@@ -86,19 +85,18 @@ def _reader(path: Path) -> Callable[[Path, int | None], Panel]:
 
 def _join(panels: Iterator[Panel], memory: int | None) -> Panel:
     """Files with other variants of the same samples, as one. Each is let go once its calls are copied."""
-    first, tables, counts = next(panels), [], Counter[Any]()
+    first, tables, changes = next(panels), [], list[Change]()
 
     def rows() -> Iterator[Array]:
         for panel in chain([first], panels):
             tables.append(panel.variants.with_columns(file=pl.lit(panel.name)))
-            counts.update({replace(change, count=0): change.count for change in panel.changes})
+            changes.extend(panel.changes)
             yield from _rows_in_order(panel, first)
 
     calls = Calls.collected(rows(), len(first.samples), memory)
     variants = pl.concat(tables, rechunk=True)
     _refuse_repeats(variants)
-    changes = tuple(replace(change, count=count) for change, count in counts.items())
-    return Panel(f"{first.name} and the other files", first.samples, variants.drop("file"), calls, changes)
+    return Panel(f"{first.name} and the other files", first.samples, variants.drop("file"), calls, merged(changes))
 
 
 def _rows_in_order(other: Panel, first: Panel) -> Iterator[Array]:

@@ -15,8 +15,7 @@ from eigenaxis.matrices.packed_calls import Calls
 from eigenaxis.matrices.packed_codes import pack, row_bytes
 from eigenaxis.runtime.arrays import Array, even_spans, spans_of
 from eigenaxis.runtime.extras import require
-from eigenaxis.runtime.progress import track
-from eigenaxis.runtime.threads import ordered_map
+from eigenaxis.runtime.threads import tracked_map
 
 _PVAR = {"CHROM": "chromosome", "POS": "position", "ID": "id", "REF": "other", "ALT": "counted"}
 _PSAM = {"FID": "family", "IID": "id", "POPULATION": "population", "POP": "population"}
@@ -54,7 +53,7 @@ def read_pgen(path: Path, memory: int | None) -> Panel:
         return rows
 
     spans = even_spans(len(variants), -(-len(variants) * len(samples) // min(2**24, memory or 2**24)))
-    pieces = track(ordered_map(convert, spans), "Reading", len(spans))
+    pieces = tracked_map(convert, spans, "Reading")
     return Panel(str(path), samples, variants, Calls.collected(pieces, len(samples), memory))
 
 

@@ -26,7 +26,7 @@ MOVIE_STEPS = np.linspace(-2, 2, 11)
 TRAJECTORY_FORMATS = {".dcd": "DCD", ".xtc": "XTC", ".trr": "TRR", ".nc": "NCDF", ".ncdf": "NCDF"}
 
 
-def write_all(fit: "DynamicsFit", folder: Path) -> None:
+def write_fit_formats(fit: "DynamicsFit", folder: Path) -> None:
     atoms, steps = fit.atoms, fit.displacements * fit.model.deviations[:, None, None]
     records = _pdb_records(atoms)
     write_pdb(folder / "average.pdb", records, [fit.average], fit.rmsf)

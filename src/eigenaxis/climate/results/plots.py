@@ -6,16 +6,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from eigenaxis.api.labels import listed
 from eigenaxis.api.series import mode_positions
 from eigenaxis.climate.anomalies.field import with_columns
 from eigenaxis.climate.axes.times import Times
 from eigenaxis.climate.results.maps import draw_map
 from eigenaxis.climate.results.modes import Modes
-from eigenaxis.errors import InputError
 from eigenaxis.report.plots import Plots
 from eigenaxis.report.style import BLUE, GREY, INK, RED, axes_or_new, short_text
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.options import check_choice
 
 if TYPE_CHECKING:
     from eigenaxis.climate.results.fit import EofFit
@@ -38,9 +37,9 @@ class ClimatePlots(Plots):
         """A mode's "regression", "correlation" or "patterns" map, of `variable` or else of the first field."""
         modes = self._modes(mode, rotated)
         fields = {item.name: (item, own) for item, own in with_columns(self.fit.fields)}
-        if variable is not None and variable not in fields:
-            raise InputError(f"variable is {variable!r}. Choose from {listed(list(fields))}.")
-        field, own = fields[variable or self.fit.fields[0].name]
+        variable = variable or self.fit.fields[0].name
+        check_choice("variable", variable, fields)
+        field, own = fields[variable]
         values, ax = field.on_grid(modes.columns(kind)[own, mode - 1]), axes_or_new(ax)
         units = short_text(field.attrs.get("units", field.name))
         label = f"{units} per standard deviation" if kind == "regression" else kind

@@ -1,10 +1,27 @@
-"""The check of a numeric setting."""
+"""Checks of users' options, and options that take one name or several."""
 
 import math
+from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
 from eigenaxis.errors import InputError
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} is {value!r}. Choose from {', '.join(choices)}.")
+
+
+def entries(given: Any) -> tuple[str, ...]:
+    if given is None:
+        return ()
+    return (str(given),) if isinstance(given, str | int) else tuple(map(str, given))
+
+
+def names_in(given: Any) -> list[str]:
+    """The `entries`, each split at its commas."""
+    return [name.strip() for entry in entries(given) for name in entry.split(",") if name.strip()]
 
 
 def check_number(

@@ -1,4 +1,4 @@
-"""genes.csv and cells.csv"""
+"""The tables of genes and of cells."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
