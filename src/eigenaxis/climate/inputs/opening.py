@@ -19,8 +19,19 @@ from eigenaxis.runtime.extras import require
 from eigenaxis.runtime.files import is_path, is_zarr
 from eigenaxis.runtime.memory import format_size
 
-NETCDF_LOCK = threading.RLock()
-"""The NetCDF library is not thread-safe, and xarray guards only some of its calls."""
+
+class _ProcessLock:
+    """A reentrant lock that is pickled by name, so that a dataset which holds it can be sent to another process."""
+
+    _lock = threading.RLock()
+    __enter__, __exit__, acquire, release = _lock.__enter__, _lock.__exit__, _lock.acquire, _lock.release
+
+    def __reduce__(self) -> str:
+        return "NETCDF_LOCK"
+
+
+NETCDF_LOCK = _ProcessLock()
+"""The NetCDF library is not thread-safe, and xarray guards only some of its calls. It takes this lock for those."""
 
 # Values stay as stored, so that packed ones are unpacked in float64, and none is kept after it is read.
 _AS_STORED = {"mask_and_scale": False, "decode_times": False, "decode_timedelta": False, "cache": False}
@@ -95,9 +106,8 @@ def _open(path: Path) -> Any:
     require("zarr" if zarr else "netCDF4", "climate")
     try:
         with NETCDF_LOCK, warnings.catch_warnings(action="ignore"):
-            dataset = xarray.open_dataset(
-                path.absolute(), engine="zarr" if zarr else "netcdf4", create_default_indexes=False, **_AS_STORED
-            )
+            engine = {"engine": "zarr"} if zarr else {"engine": "netcdf4", "lock": NETCDF_LOCK}
+            dataset = xarray.open_dataset(path.absolute(), create_default_indexes=False, **engine, **_AS_STORED)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
         raise InputError(
             f"{path} cannot be read as {'Zarr' if zarr else 'NetCDF'} ({getattr(error, 'strerror', None) or error}). "
