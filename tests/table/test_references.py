@@ -54,7 +54,7 @@ def test_varimax(data):
     path, by_r = reference(data, "usarrests")
     expected = np.array(by_r["varimax"]["loadings"])
     expected = expected[:, np.argsort(-(expected**2).sum(axis=0))]
-    assert_equal_but_for_signs(ea.table.pca(path, 2, rotate="varimax").rotation.loadings, expected, 1e-5)
+    assert_equal_but_for_signs(ea.table.pca(path, 2, rotate="varimax").rotated.loadings, expected, 1e-5)
 
 
 def test_factominer_supplementary_columns(data):

@@ -7,7 +7,7 @@ import numpy as np
 from eigenaxis.api.fitted_data import fitted_matrix, fitted_residuals, fitted_scores, fitted_weights
 from eigenaxis.api.labels import label_array
 from eigenaxis.errors import InputError
-from eigenaxis.matrices.devices import to_host
+from eigenaxis.matrices.devices import off_device, to_host
 from eigenaxis.matrices.filled import dense_values, refuse_infinity
 from eigenaxis.matrices.inputs import as_matrix, is_frame
 from eigenaxis.matrices.matrix import Matrix
@@ -54,7 +54,7 @@ def columns(fit: "Fit", data: Any) -> interpretation.Columns:
 
 def categories(fit: "Fit", groups: Any) -> interpretation.Categories:
     scores = fitted_scores(fit)
-    labels, codes = _factorised(_in_fitted_order(fit, groups))
+    labels, codes = _factorised(_in_fitted_order(fit, off_device(groups)))
     _check_length(len(codes), len(scores))
     needed = fit.matrix is not None and fit.model.residual_norm
     matrix = fitted_matrix(fit, "Distances of categories") if needed else None

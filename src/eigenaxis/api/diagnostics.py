@@ -11,6 +11,7 @@ from eigenaxis.api.fitted_data import fitted_matrix, fitted_scores, fitted_weigh
 from eigenaxis.api.labels import component_names
 from eigenaxis.api.scoring import row_gaps
 from eigenaxis.errors import InputError
+from eigenaxis.matrices.devices import to_host
 from eigenaxis.methods.interpretation import ratio, row_norms
 from eigenaxis.methods.rotation import Rotation, rotate_loadings
 from eigenaxis.runtime.arrays import Array
@@ -52,7 +53,7 @@ class RotatedFit(Rotation):
 
     def transform(self, scores: Any) -> Array:
         """Rotated scores from the scores that the fit's `transform` gave."""
-        return np.asarray(scores)[:, : len(self.weights)] @ self.weights
+        return to_host(scores)[:, : len(self.weights)] @ self.weights
 
 
 def bootstrap(

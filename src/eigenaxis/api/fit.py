@@ -15,7 +15,7 @@ from eigenaxis.api.result import Result
 from eigenaxis.api.scoring import gap_changes, score
 from eigenaxis.api.summary import describe, summarize
 from eigenaxis.errors import InputError
-from eigenaxis.matrices.devices import held_like, is_device_array, to_host
+from eigenaxis.matrices.devices import held_like, off_device, to_host
 from eigenaxis.matrices.frames import is_pandas
 from eigenaxis.matrices.inputs import Size, as_matrix
 from eigenaxis.matrices.matrix import Matrix
@@ -202,14 +202,14 @@ class Fit(Result, Inquiries):
         Lazy scores are left out too.
         """
         self._measure_rows()
-        with_rows = scores and (isinstance(self.score_array, np.ndarray) or is_device_array(self.score_array))
+        with_rows = scores and isinstance(held := off_device(self.score_array), np.ndarray)
         left_out = ("never",) if with_rows else ("never", "with scores")
         parts = {
             f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.metadata.get("saved") not in left_out
         }
-        if with_rows and is_device_array(self.score_array):
-            parts["score_array"] = to_host(self.score_array)
-        if not with_rows:
+        if with_rows:
+            parts["score_array"] = held
+        else:
             rows = f"{self.row_noun}s"
             parts["changes"] = [replace(item, names=()) if item.what.endswith(rows) else item for item in self.changes]
         labels = {name: label_array(parts[name]) for name in ("row_labels", "column_labels") if name in parts}

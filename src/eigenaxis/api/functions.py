@@ -10,7 +10,7 @@ from eigenaxis import FIELDS
 from eigenaxis.api.fit import Fit
 from eigenaxis.api.scoring import allows_gaps
 from eigenaxis.errors import InputError
-from eigenaxis.matrices.devices import held_like, is_device_array, to_host
+from eigenaxis.matrices.devices import held_like, is_device_array, off_device
 from eigenaxis.matrices.frames import is_pandas
 from eigenaxis.matrices.inputs import Size, as_matrix
 from eigenaxis.matrices.matrix import Matrix
@@ -144,7 +144,7 @@ def _checked_weights(given: Any, kind: str, length: int, labels: Any) -> Array |
     try:
         if hasattr(given, "reindex") and hasattr(labels, "equals") and not labels.equals(given.index):
             given = given.reindex(labels)  # A pandas Series goes with a pandas frame by label, as in pandas.
-        weights = np.array(to_host(given) if is_device_array(given) else given, np.float64)
+        weights = np.array(off_device(given), np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} cannot be used: {error}. Give an array with one number a {kind}.") from error
     if weights.shape != (length,):

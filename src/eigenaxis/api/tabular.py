@@ -35,10 +35,9 @@ def write_table(path: Path, label_name: str, labels: Any, names: Sequence[str], 
         _as_texts(frame(span)).write_csv(buffer := io.BytesIO(), include_header=not span.start)
         return buffer.getbuffer()
 
-    values = (
-        values.to_numpy() if hasattr(values, "columns") else values if hasattr(values, "shape") else np.array(values)
-    )
-    spans = list(spans_of(values.shape[0], max(1000, SLAB_CELLS // max(len(names), 1))))
+    if hasattr(values, "columns") or not hasattr(values, "shape"):
+        values = np.asarray(values)
+    spans = spans_of(values.shape[0], max(1000, SLAB_CELLS // max(len(names), 1)))
     if len(spans) < 2:
         return write_frame(path, frame(slice(0, values.shape[0])))
     step = f"Writing {path.name}"

@@ -115,12 +115,7 @@ def pca(
         matrix, test.rule if automatic else count, column_weights=weights, solver=solver, tol=tol, seed=seed,
         device=device, memory=memory, scheduler=scheduler,
     )  # fmt: skip
-    settings = {
-        "n_components": n_components,
-        "layer": request.layer,
-        "genome": genome,
-        "values": str(prepared.dataset.stage),
-    }
+    settings = {"n_components": n_components, "layer": request.layer, "genome": genome}
     settings |= _settings(fit, recipe, prepared, genes is not None) | asdict(downstream)
     result = CellsFit.extending(
         fit,
@@ -139,17 +134,23 @@ def pca(
     )
     if test.verdict:
         _leave_out_depth(result, test.verdict, totals)
-    if (graph := downstream.run(result.score_array, seed or 0)) is not None:
-        result.graph, result.embeddings = graph, {name: graph.obsm[f"X_{name}"] for name in downstream.embed}
-        if downstream.cluster:
-            result.clusters = graph.obs["leiden"].astype(int).to_numpy()
-            result.agreement = agreement(result.clusters, result.annotations())
+    if downstream.cluster or downstream.embed:
+        _add_downstream(result, downstream, seed or 0)
     return result
+
+
+def _add_downstream(fit: CellsFit, downstream: Downstream, seed: int) -> None:
+    fit.graph = downstream.run(fit.score_array, seed)
+    fit.embeddings = {name: fit.graph.obsm[f"X_{name}"] for name in downstream.embed}
+    if downstream.cluster:
+        fit.clusters = fit.graph.obs["leiden"].astype(int).to_numpy()
+        fit.agreement = agreement(fit.clusters, fit.annotations())
 
 
 def _settings(fit: Fit, recipe: Recipe, prepared: Prepared, listed: bool) -> dict[str, Any]:
     flavor = prepared.selection.flavor
     return {
+        "values": str(prepared.dataset.stage),
         "target_sum": prepared.target_sum,
         "genes": "given" if listed else "variable" if flavor else "all",
         "n_top_genes": recipe.n_top_genes if flavor else None,

@@ -42,9 +42,7 @@ class Downstream:
         return cls(bool(cluster), names, n_neighbors, resolution)
 
     def run(self, scores: Array, seed: int) -> Any:
-        """An AnnData without genes that holds scanpy's results, or None if none is asked for."""
-        if not (self.cluster or self.embed):
-            return None
+        """An AnnData without genes that holds scanpy's results."""
         cells, count = scores.shape
         if cells < FEWEST_CELLS or not scores.any():
             raise InputError(

@@ -120,9 +120,7 @@ def prepare(
 
 
 def _measure(steps: Steps, wanted: bool, counts: Counts, span: slice) -> tuple[Array, Slab]:
-    slab, sums = (
-        steps.read(counts, span, int(counts.ends[span.stop] - counts.ends[span.start])),
-        np.zeros((1, steps.width, 2)),
-    )
+    slab = steps.read(counts, span, int(counts.ends[span.stop] - counts.ends[span.start]))
+    sums = np.zeros((1, steps.width, 2))
     slab.add_to(sums)
     return sums[0], slab if wanted else Slab(slab.starts, slab.genes[:0].copy(), slab.values[:0].copy())

@@ -71,12 +71,8 @@ class SignFlipTest:
             if evidence.data is None:
                 raise InputError("The test of noise needs the counts, which a saved fit does not hold. Fit again.")
             matrix, affine = evidence.data()
-            flipped = _Flipped(
-                matrix.source if isinstance(matrix, Placed) else matrix,
-                affine,
-                evidence.axes(count),
-                np.random.default_rng(self.seed),
-            )
+            source = matrix.source if isinstance(matrix, Placed) else matrix
+            flipped = _Flipped(source, affine, evidence.axes(count), np.random.default_rng(self.seed))
             where = self.resources
             null = pca(flipped, 1, center=False, tol=5e-4, device=where.device, scheduler=where.scheduler)
             left = 1 - evidence.spectrum.shares[:count].sum()

@@ -137,10 +137,8 @@ def _library_size(fit: "CellsFit") -> Picture:
 
 def _top_genes(fit: "CellsFit") -> Table:
     rows = [
-        [name, f"{correlation:+z.2f}", *map(", ".join, fit.top_genes(number, 6))]
-        for number, (name, correlation) in enumerate(
-            zip(fit.component_names[:MOST_LISTED], fit.library_size_correlation, strict=False), 1
-        )
+        [f"PC{number}", f"{correlation:+z.2f}", *map(", ".join, fit.top_genes(number, 6))]
+        for number, correlation in enumerate(fit.library_size_correlation[:MOST_LISTED], 1)
     ]
     header = ["Component", "r with library size", "Most positive", "Most negative"]
     return Table(header, rows, "The genes with the largest loadings on the leading components. loadings.csv has all.")

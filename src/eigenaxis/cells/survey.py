@@ -122,15 +122,12 @@ def _refuse_value(dataset: Dataset, cell: int) -> None:
     slab = dataset.counts.read(slice(cell, cell + 1))
     entry = np.where(slab.values >= 0, slab.values, np.inf).argmax()
     value = float(slab.values[entry])
-    too_large = value >= 0 and math.isfinite(value)
+    remedy = "Counts are finite and not negative. Correct it, or give the raw counts."
+    if value >= 0 and math.isfinite(value):
+        remedy = "That is too large for a logarithm. Give counts for all cells."
     raise InputError(
         f"{dataset.place} has the value {value:g} for cell {dataset.cells[cell]!r} and gene "
-        f"{dataset.genes.labels[slab.genes[entry]]!r}. "
-        + (
-            "That is too large for a logarithm. Give counts for all cells."
-            if too_large
-            else "Counts are finite and not negative. Correct it, or give the raw counts."
-        )
+        f"{dataset.genes.labels[slab.genes[entry]]!r}. {remedy}"
     )
 
 

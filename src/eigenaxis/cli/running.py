@@ -1,5 +1,6 @@
 """What every command does around its analysis: threads, progress, errors, files and the closing summary."""
 
+import errno
 import os
 import re
 import sys
@@ -37,11 +38,8 @@ def run(
         named = not inputs or any(Path(path).name in str(error) for path in inputs)
         _fail(str(error) if named else f"{inputs[-1]}: {error}")
     except OSError as error:
-        remedy = (
-            "Free some space, or choose another folder with -o."
-            if error.errno == 28
-            else "Check the path and its permissions."
-        )
+        full = error.errno == errno.ENOSPC
+        remedy = "Free some space, or choose another folder with -o." if full else "Check the path and its permissions."
         _fail(f"{error.filename or output}: {error.strerror or error}. {remedy}")
     except MemoryError:
         _fail("There is not enough memory. Give a smaller budget with --memory, or ask for fewer components with -k.")

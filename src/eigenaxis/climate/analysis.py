@@ -193,12 +193,11 @@ def _interpret(fit: Fit, prepared: Prepared, anchor: Array | None, season: Seaso
 def _regression(fit: Fit, scores: Array, varying: Array) -> Array:
     """Each cell's covariance with each index."""
     model, matrix = fit.model, fit.matrix
-    assert matrix is not None and model.column_weights is not None
-    weights, norms = model.column_weights, model.column_norms
+    assert matrix is not None
     # The loadings hold it already, but not in a cell whose weighted values are lost in the rounding of the others'.
-    faint = (norms < FAINT * norms.mean()) & varying
+    faint = (model.column_norms < FAINT * model.column_norms.mean()) & varying
     if not model.n_components or (model.accuracy.solver == "gram" and not faint.any()):
-        return (model.axes * model.deviations * ratio(model.scale, weights)[:, None]).astype(model.dtype)
+        return (model.axes * model.deviations * model.units[:, None]).astype(model.dtype)
     indices = ratio(scores, model.deviations * (len(scores) - 1))
     product = matrix.times(COLUMNS, replace(model.affine, scale=None), indices, "Regression")
     return (product if model.affine.unit is None else product / model.affine.unit[:, None]).astype(model.dtype)

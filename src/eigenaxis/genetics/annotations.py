@@ -32,13 +32,12 @@ _PLINK_MISSING = -9
 
 
 def read_populations(source: Any, column: str | None, samples: Samples) -> Array:
-    if not _is_table(source):
-        values = [
-            "" if value is None or value != value else str(value) for value in _given(source, "populations", samples)
-        ]
-    else:
+    if _is_table(source):
         sheet = _sheet(source, "populations", samples)
         values = sheet.cells(_value_column(sheet, column, "pop|population|group|cluster|breed"))
+    else:
+        given = _given(source, "populations", samples)
+        values = ["" if value is None or value != value else str(value) for value in given]
     return np.array([UNKNOWN if value in ("", "NA", "#N/A", "N/A") else value for value in values], object)
 
 
@@ -67,10 +66,8 @@ def read_coordinates(source: Any, samples: Samples) -> Array:
         found = read_sheet(Path(source), samples, lines)
         sheet = found if found and len(found.columns) >= 2 else _in_sample_order(Path(source), lines, samples)
     path = sheet.path
-    east, north = (
-        sheet.titled(r"(decimal)?(lon|long|lng|longitude)\b.*|x|easting"),
-        sheet.titled(r"(decimal)?(lat|latitude)\b.*|y|northing"),
-    )
+    east = sheet.titled(r"(decimal)?(lon|long|lng|longitude)\b.*|x|easting")
+    north = sheet.titled(r"(decimal)?(lat|latitude)\b.*|y|northing")
     numeric = [at for at in sheet.columns if any(_NUMBER.match(cell) for cell in sheet.cells(at))]
     if east is None or north is None:
         if len(numeric) != 2:
@@ -121,13 +118,9 @@ def read_selection(source: Any, samples: Samples) -> tuple[Array, Change]:
                 f"{samples.ids[0]}, or one of the populations: {choices}."
             )
         names.update(wanted)
-    by_family = names - set(populations) - set(samples.ids)
-    for labels, chosen in (
-        (populations, names),
-        (samples.ids, names - set(populations)),
-        (samples.families, by_family),
-    ):
-        marks |= [label in chosen for label in labels]
+    for labels in (populations, samples.ids, samples.families):  # A name counts as the first of these that has it.
+        marks |= [label in names for label in labels]
+        names -= set(labels)
     return marks, _not_found(absent)
 
 

@@ -15,7 +15,7 @@ from eigenaxis.matrices.packed import PackedMatrix
 from eigenaxis.matrices.packed_calls import Calls
 from eigenaxis.runtime.arrays import Array, column_norms
 
-DEFAULT_COMPONENTS = 10
+DEFAULT_COUNT = 10
 LONG_RANGE_ROUNDS = 5
 
 
@@ -66,7 +66,7 @@ def _at_most(count: int, calls: Calls) -> int:
 def _fit(calls: Calls, mean: Array, wanted: Any, engine: Callable[..., Fit]) -> Fit:
     """PCA of (g − 2p)/√(2p(1 − p)), with 0 for a missing call."""
     deviations = np.sqrt(mean * (1 - mean / 2))
-    count = _at_most(DEFAULT_COMPONENTS, calls) if wanted is None else wanted
+    count = _at_most(DEFAULT_COUNT, calls) if wanted is None else wanted
     fit = engine(PackedMatrix(calls, mean), count, column_weights=1 / deviations)
     # To users this is the scale of each variant, not a weight.
     fit.model = replace(fit.model, scale=deviations, column_weights=None, scaled=True)

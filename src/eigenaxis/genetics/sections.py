@@ -34,11 +34,10 @@ def _tracy_widom(fit: "GeneticsFit") -> Section:
     def shown(value: float | None, form: str) -> str:
         return "" if value is None else format(value, form)
 
+    table = tracy_widom_table(fit).head(min(_SHOWN_ROWS, max(fit.n_components, 10)))
     rows = [
         (f"PC{number}", f"{value:.3f}", f"{share:.2%}", shown(statistic, ".2f"), _p_value(log), shown(size, ",.0f"))
-        for number, value, share, statistic, _, log, size in tracy_widom_table(fit)
-        .head(min(_SHOWN_ROWS, max(fit.n_components, 10)))
-        .rows()
+        for number, value, share, statistic, _, log, size in table.rows()
     ]
     header = ("Component", "Eigenvalue", "Share of variance", "Tracy-Widom", "p-value", "Effective variants")
     caption = "Eigenvalues are the variances in smartpca's units, in which all sum to one less than the fitted samples."

@@ -145,6 +145,13 @@ class Decomposition:
     def total_variance(self) -> float:
         return self.total_norm / (self.n_rows - 1) * self.total_norm
 
+    @property
+    def units(self) -> Array:
+        """What one unit of each column of A is in the input's; 0 for a column of weight zero."""
+        if (weights := self.column_weights) is None:
+            return self.scale
+        return np.divide(self.scale, weights, out=np.zeros(len(weights)), where=weights != 0)
+
     def map_for(self, matrix: Matrix) -> Affine:
         """The fitted map for new rows, in a precision that suits both them and the fit."""
         if matrix.shape[1] != self.n_columns:
@@ -175,10 +182,7 @@ class Decomposition:
                 f"The scores have shape {scores.shape}. Give a matrix with one column for each of the "
                 f"{self.n_components} components."
             )
-        units = self.scale
-        if (weights := self.column_weights) is not None:
-            units = np.divide(units, weights, out=np.zeros(len(units)), where=weights != 0)
-        back = self.axes.T * units
+        back = self.axes.T * self.units
         if whiten:
             back *= self.deviations[:, None]
         dtype = float_type(scores.dtype)

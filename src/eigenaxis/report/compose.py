@@ -13,6 +13,7 @@ from eigenaxis.report.facts import axis_name, is_pca, leading_count, leading_sco
 from eigenaxis.report.findings import changes, opening
 from eigenaxis.report.methods import methods_section
 from eigenaxis.report.page import Picture, Section, Table, render
+from eigenaxis.report.plots import MOST_NAMED_ROWS
 from eigenaxis.report.scatter import scatter, spread_ellipse
 from eigenaxis.report.style import GREY, new_axes
 from eigenaxis.runtime.wording import counted
@@ -70,14 +71,8 @@ def _projected(projection: Any, scores: Any) -> Picture:
         ax.add_patch(spread_ellipse(np.zeros(2), np.diag(fit.variance[:2]), fill=False, edgecolor=GREY, linestyle="--"))
         caption += " The ellipse would hold 95% of the fitted ones if they were normal."
     shades, title = row_figures.chosen_color(projection, None)
-    scatter(
-        ax,
-        points[:, 0],
-        points[:, 1],
-        shades,
-        title=title,
-        labels=projection.row_labels if len(points) <= 2000 else None,
-    )
+    labels = projection.row_labels if len(points) <= MOST_NAMED_ROWS else None
+    scatter(ax, points[:, 0], points[:, 1], shades, title=title, labels=labels)
     return Picture(ax, caption)
 
 
@@ -122,12 +117,11 @@ class _Figures:
         variables = fit.color_variables()
         if "scores" in self.wanted:
             further = self.count > 2 and leading_count(fit, 4) > 2
-            for x, y in [(1, 2 if self.count > 1 else None)] + [(3, 4 if self.count > 3 else 2)] * further:
+            first, second = (1, 2 if self.count > 1 else None), (3, 4 if self.count > 3 else 2)
+            for x, y in [first, second] if further else [first]:
                 ax = self.plot.scores(x, y, ax=new_axes() if further else new_axes(9, 5))
-                caption = f"Each point is a {fit.row_noun}." + " An ellipse holds about 95% of its group." * bool(
-                    ax.patches
-                )
-                pictures.append(Picture(ax, caption))
+                ellipses = " An ellipse holds about 95% of its group." if ax.patches else ""
+                pictures.append(Picture(ax, f"Each point is a {fit.row_noun}.{ellipses}"))
         if "ellipsoid" in self.wanted and fit.model.n_columns == 2:
             caption = "The data, with the fitted ellipse that holds about 95% of it and the components as its axes."
             pictures.append(Picture(self.plot.ellipsoid(ax=new_axes(9, 5)), caption))

@@ -57,6 +57,6 @@ def column_name(fit: Any, position: int) -> str:
 
 def percent(share: float) -> str:
     """Rounded, but never to all or nothing."""
-    return (
-        f"{100 * share:.1g}%" if 0 < share < 0.001 else "over 99.9%" if 0.9995 <= share < 1 - 1e-9 else f"{share:.1%}"
-    )
+    if 0 < share < 0.001:
+        return f"{100 * share:.1g}%"
+    return "over 99.9%" if 0.9995 <= share < 1 - 1e-9 else f"{share:.1%}"

@@ -76,10 +76,8 @@ def _what_is_real(fit: Any) -> str:
         )
     explained = percent(min(test.variance[:count].sum() / fit.total_variance, 1))
     lead = f"{'At least ' * test.at_least}{counted(count, 'component')}"
-    text = (
-        f"{lead} stands above the noise, and explains" if count == 1 else f"{lead} stand above the noise, and explain"
-    )
-    text += f" {explained} of the variance."
+    verbs = "stands above the noise, and explains" if count == 1 else "stand above the noise, and explain"
+    text = f"{lead} {verbs} {explained} of the variance."
     if count > len(shares):
         text += f" The result keeps {len(shares)}, with {percent(shares.sum())}."
     return text

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from eigenaxis.errors import InputError
+from eigenaxis.matrices.devices import off_device
 from eigenaxis.report import column_figures, row_figures, variance_figures
 from eigenaxis.report.facts import check_component, column_name, is_pca, leading_scores
 from eigenaxis.report.scatter import scatter
@@ -46,12 +47,12 @@ class Plots:
         fit = self.fit
         y = self._partner(x, y) if y is not None or len(fit.component_names) > 1 else None
         check_component(fit, x)
-        scores, (shades, title) = leading_scores(fit, max(x, y or 1)), row_figures.chosen_color(fit, color)
+        scores, (shades, title) = leading_scores(fit, max(x, y or 1)), row_figures.chosen_color(fit, off_device(color))
         if labels is None or labels is True:
             labels = fit.row_labels if labels or len(scores) <= MOST_NAMED_ROWS else None
         ax = axes_or_new(ax)
         points = row_figures.score_points(ax, fit, scores, x, y)
-        names = None if labels is None or labels is False else np.asarray(labels, object)
+        names = None if labels is None or labels is False else np.asarray(off_device(labels), object)
         return scatter(
             ax, points[:, 0], points[:, 1], shades, title=title, labels=names, ellipses=ellipses and y is not None
         )

@@ -29,7 +29,8 @@ def chosen_color(result: Any, color: Any) -> tuple[Any, str]:
         return color, str(getattr(color, "name", None) or "")
     variables = result.color_variables()
     if color is None:
-        return next(((values, name) for name, values in list(variables.items())[:1] if tells_apart(values)), (None, ""))
+        first = next(iter(variables), None)
+        return (variables[first], first) if first is not None and tells_apart(variables[first]) else (None, "")
     if color not in variables:
         known = ", ".join(map(repr, list(variables)[:20])) or "none"
         raise InputError(f"There is no variable {color!r} to colour by (there are: {known}). Give one value a row.")
@@ -79,11 +80,7 @@ def row_name(labels: Any, row: int) -> str:
 def ellipsoid(ax: Any, fit: Any, columns: Sequence[int], color: Any, title: str) -> Axes:
     """The fitted ellipsoid as these two or three columns see it, in their own units."""
     model, columns = fit.model, list(columns)
-    units = model.scale[columns]
-    if model.column_weights is not None:
-        weights = model.column_weights[columns]
-        units = np.divide(units, weights, out=np.zeros(len(units)), where=weights != 0)
-    directions, center = model.axes[columns] * units[:, None], model.mean[columns]
+    directions, center = model.axes[columns] * model.units[columns, None], model.mean[columns]
     if fit.matrix is not None:
         picker = np.zeros((model.n_columns, len(columns)))
         picker[columns, range(len(columns))] = 1

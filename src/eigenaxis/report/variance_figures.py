@@ -20,10 +20,7 @@ def scree(ax: Axes, fit: Any, most: int) -> Axes:
     numbers = np.arange(1, len(shares) + 1)
     real = len(shares) if test is None else test.n_significant
     handles: list[Any] = []
-    for chosen, shade, label in (
-        (numbers <= real, BLUE, "above the noise"),
-        (numbers > real, GREY, _below(test)),
-    ):
+    for chosen, shade, label in ((numbers <= real, BLUE, "above the noise"), (numbers > real, GREY, _below(test))):
         if chosen.any():
             handles.append(ax.bar(numbers[chosen], shares[chosen], color=shade, label=label if test else "share"))
     if test is not None and np.isfinite(test.threshold) and fit.total_variance:

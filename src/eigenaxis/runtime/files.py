@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all."""
+"""Users' paths, and files that appear whole or not at all."""
 
 import os
 import tempfile
@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeGuard
 
-from eigenaxis.errors import InputError
+from eigenaxis.errors import EigenaxisError, InputError
 
 PathLike = str | os.PathLike[str]
 
@@ -21,6 +21,21 @@ def is_path(source: object) -> TypeGuard[PathLike]:
 
 def is_zarr(path: Path) -> bool:
     return any((path / mark).is_file() for mark in ("zarr.json", ".zgroup"))
+
+
+@contextmanager
+def refusing_damage(place: str, remedy: str) -> Iterator[None]:
+    """Turn whatever a library's parser raises into an error that names the file."""
+    try:
+        yield
+    except (EigenaxisError, MemoryError):
+        raise
+    except BaseException as error:
+        # A damaged file can make a Rust library panic, and each has a class of its own for that.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        reason = (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(". ")
+        raise InputError(f"{place} cannot be read ({reason:.200}). {remedy}") from error
 
 
 @contextmanager

@@ -30,11 +30,8 @@ def check_number(
     """None always passes. `otherwise` names what else the setting may be."""
     if value is None:
         return
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral if whole else Real)
-        or not least <= float(value) <= most
-    ):
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (is_number and least <= float(value) <= most):
         bounds = f" from {least:g}" * (least > -math.inf) + f" to {most:g}" * (most < math.inf)
         option = "--" + name.replace("_", "-")
         raise InputError(f"{name} ({option}) is {value!r}. Give a {'whole ' * whole}number{bounds}{otherwise}.")

@@ -8,6 +8,7 @@ import numpy as np
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.frames import is_pandas
 from eigenaxis.matrices.inputs import Size
+from eigenaxis.methods.rotation import ROTATIONS
 from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import parse_size
@@ -23,7 +24,6 @@ from eigenaxis.table.source import Reading
 Names = str | int | Sequence[str | int] | None
 
 OTHER_METHODS: dict[str, Any] = {"kernel": fit_kernel, "ica": fit_ica}
-ROTATIONS = ("varimax", "promax")
 
 
 def pca(
@@ -61,7 +61,7 @@ def pca(
     columns, exclude : the columns to analyse and to leave out: names, positions from 1, ranges "a:b" or patterns.
     supplementary, supplementary_rows : columns and rows that are placed on the components without shaping them.
     color, labels : the columns that colour and name the rows.
-    rotate : "varimax" or "promax", for `fit.rotation`.
+    rotate : "varimax" or "promax", for `fit.rotated`.
     transpose : the observations run along the columns.
     sheet, separator, decimal, encoding, header : how the file is written, where that cannot be found from it.
     na_values : further spellings of a gap, such as "-999".

@@ -8,6 +8,7 @@ import numpy as np
 
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.inputs import check_layout
+from eigenaxis.runtime.files import refusing_damage
 from eigenaxis.table.source import Reading
 
 
@@ -32,9 +33,5 @@ def numbers_from(data: Any, name: str, reading: Reading) -> Numbers:
 
 
 def read_npy(path: Path, name: str) -> Any:
-    try:
+    with refusing_damage(name, "It is cut short, damaged or holds Python objects. Save the numbers with numpy.save."):
         return np.load(path, mmap_mode="r", allow_pickle=False)
-    except Exception as error:  # A damaged header fails in NumPy's tokenizer, in any of many ways.
-        raise InputError(
-            f"{name} is cut short, damaged or holds Python objects ({error}). Save the numbers again with numpy.save."
-        ) from error

@@ -70,7 +70,8 @@ def chosen(roles: Roles, choice: Choice, names: Sequence[str], source: str) -> R
             numbers.discard(position)
             if reason == SUPPLEMENTARY and position in roles.numbers:
                 numbers.add(position)
-    for position in sorted(roles.gap_codes.keys() - reasons.keys() - picked):
+    if doubtful := roles.gap_codes.keys() - reasons.keys() - picked:
+        position = min(doubtful)
         code = f"{roles.gap_codes[position]:.12g}"
         raise InputError(
             f"{source}, column {names[position]!r}: {code} lies far below the other values, and may stand for a gap. "

@@ -50,14 +50,12 @@ class Converter:
         bad = kinds >= UNCLEAR
         if units.any() or PERCENT in self.units:
             # A bare amount among dollars is in dollars, but 12 among percentages may be 12% or 1200%.
-            differing = (units != self.units) & (
-                (units * self.units > 0) | (units == PERCENT) | (self.units == PERCENT)
-            )
+            telling = (units * self.units > 0) | (units == PERCENT) | (self.units == PERCENT)
+            differing = telling & (units != self.units)
             bad |= differing & self.seen & (np.abs(values) > 0) & ~np.isin(values, self.gap_values)
-        for column in np.flatnonzero(
-            ~self.seen & (2 * (kinds == WORD).sum(axis=0) > (kinds != GAP).sum(axis=0))
-        ).tolist():
-            raise HoldsText(self.numbers[column])
+        wordy = ~self.seen & (2 * (kinds == WORD).sum(axis=0) > (kinds != GAP).sum(axis=0))
+        if wordy.any():
+            raise HoldsText(self.numbers[wordy.argmax()])
         faults = Faults()
         for row in map(int, np.flatnonzero(bad.any(axis=1))):
             column = int(bad[row].argmax())

@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -47,9 +48,8 @@ class _Delimited:
         self.separator = separator_of(self.name, lines, reading)
         width = max(line.count(self.separator) for line in lines) + 1
         check_width(self.name, width if self.separator != " " else max(len(line.split()) for line in lines))
-        found = list(
-            islice(self._records(lines, lambda: 0, whole=False), sample_rows(width) + _TITLE_ROWS * (width < 500))
-        )
+        records = self._records(lines, lambda: 0, whole=False)
+        found = list(islice(records, sample_rows(width) + _TITLE_ROWS * (width < 500)))
         if not any(any(row) for _, row in found):
             raise InputError(f"{self.name} holds no values. Check the step that wrote it.")
         rows = [row for _, row in found]
@@ -68,18 +68,8 @@ class _Delimited:
 
     def source(self) -> Source:
         layout, details = self.layout, {"separator": self.separator, "encoding": self.text.encoding}
-        count = self.text.path.stat().st_size // self.size + 1
-        return Source(
-            self.name,
-            layout.header,
-            self.sample,
-            layout.spelling,
-            self.batches,
-            self.rows,
-            layout.changes,
-            details,
-            count,
-        )
+        source = Source(self.name, layout.header, self.sample, layout.spelling, self.batches, self.rows, layout.changes)
+        return replace(source, details=details, batch_count=self.text.path.stat().st_size // self.size + 1)
 
     def batches(self, numbers: Sequence[int]) -> Iterator[Callable[[], Batch]]:
         types: list[type[pl.DataType]] = [pl.String] * self.layout.width

@@ -111,7 +111,7 @@ class DerivedFit(TableResult, ABC):
 
 
 def refuse_options(title: str, foreign: dict[str, Any]) -> None:
-    for name in foreign:
+    if name := next(iter(foreign), None):
         raise InputError(f"{title} takes no {'--no-center' if name == 'center' else name}. Leave it out.")
 
 

@@ -28,7 +28,7 @@ class TableFit(TableResult):
     )  # fmt: skip
 
     @cached_property
-    def rotation(self) -> Any:
+    def rotated(self) -> Any:
         """What `rotate=` asked for, as `fit.rotate` gives it; else None."""
         method = self.settings.get("rotate")
         return self.rotate(method) if method and self.variance.any() else None
@@ -66,10 +66,9 @@ class TableFit(TableResult):
 
     def summary(self) -> dict[str, Any]:
         summary = super().summary()
-        if (rotation := self.rotation) is not None:
-            summary["rotation"] = {
-                name: getattr(rotation, name) for name in ("method", "variance_ratio", "correlation")
-            }
+        if (rotated := self.rotated) is not None:
+            names = ("method", "variance", "variance_ratio", "correlation")
+            summary["rotation"] = {name: getattr(rotated, name) for name in names}
         return summary
 
     def report_sections(self) -> list["Section"]:
@@ -83,10 +82,8 @@ class TableFit(TableResult):
         return findings(self)
 
     def write_formats(self, folder: Path) -> None:
-        if (rotation := self.rotation) is not None:
-            write_table(
-                folder / "rotated_loadings.csv", "column", self.column_labels, rotation.names, rotation.loadings
-            )
+        if (rotated := self.rotated) is not None:
+            write_table(folder / "rotated_loadings.csv", "column", self.column_labels, rotated.names, rotated.loadings)
             if self.score_array is not None:
                 self.write_rotated_scores(folder, self.row_labels, self.score_array)
         names = self.component_names
@@ -98,8 +95,8 @@ class TableFit(TableResult):
             write_table(folder / "supplementary_categories.csv", "category", labels, names, means)
 
     def write_rotated_scores(self, folder: Path, labels: Any, scores: Any) -> None:
-        if (rotation := self.rotation) is not None and scores.shape[1] >= len(rotation.names):
-            write_table(folder / "rotated_scores.csv", "row", labels, rotation.names, rotation.transform(scores))
+        if (rotated := self.rotated) is not None and scores.shape[1] >= len(rotated.names):
+            write_table(folder / "rotated_scores.csv", "row", labels, rotated.names, rotated.transform(scores))
 
 
 def _is_table(data: Any) -> bool:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,12 +12,14 @@ import polars as pl
 
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.frames import is_pandas
+from eigenaxis.runtime.files import refusing_damage
 from eigenaxis.runtime.memory import budget
 from eigenaxis.table.numbers import Spelling, decimal_mark
 from eigenaxis.table.parquet import slices_within
 from eigenaxis.table.source import Batch, Reading, Source, check_width, sample_rows
 
 BATCH_CELLS = 2**20
+_COPY_AGAIN = "Copy or export it again."
 
 
 def frame_source(data: Any, reading: Reading) -> Source:
@@ -41,13 +42,13 @@ def arrow_source(path: Path, name: str, reading: Reading) -> Source:
 
 def parquet_source(path: Path, name: str, reading: Reading, memory: int | None) -> Source:
     source = _query_source(pl.scan_parquet(path.absolute(), glob=False), name, reading, budget(memory))
-    with _reading(name), path.open("rb") as file:
+    with refusing_damage(name, _COPY_AGAIN), path.open("rb") as file:
         index = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}")).get("index_columns", ())
     return replace(source, index=index)
 
 
 def _query_source(query: pl.LazyFrame, name: str, reading: Reading, room: int | None = None) -> Source:
-    with _reading(name):
+    with refusing_damage(name, _COPY_AGAIN):
         header, rows = query.collect_schema().names(), query.select(pl.len()).collect().item()
     if room and 32 * rows * len(header) >= room:
         read = partial(slices_within, query, room)
@@ -68,13 +69,13 @@ def _source(
     check_width(name, len(header))
     if not header:
         raise InputError(f"{name} has no columns. Check the step that made it.")
-    with _reading(name):
+    with refusing_damage(name, _COPY_AGAIN):
         sample = plain(head(sample_rows(len(header))))
     size = max(BATCH_CELLS // len(header), 500)
 
     def batches(numbers: Sequence[int]) -> Iterator[Callable[[], Batch]]:
         start = 0
-        with _reading(name):
+        with refusing_damage(name, _COPY_AGAIN):
             for frame in slices(size):
                 yield partial(_batch, frame, start)
                 start += frame.height
@@ -84,15 +85,6 @@ def _source(
     return Source(
         name, header, sample, Spelling(decimal, reading.na_values), batches, rows, batch_count=rows // size + 1
     )
-
-
-@contextmanager
-def _reading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"{name} cannot be read ({cause}). Copy or export it again.") from error
 
 
 def _batch(frame: pl.DataFrame, start: int) -> Batch:
@@ -111,11 +103,8 @@ def _as_text(column: pl.Series) -> pl.Series:
         return pl.Series(column.name, [None if item is None else str(item) for item in column.to_list()], pl.String)
     if column.dtype == pl.Categorical or isinstance(column.dtype, pl.Enum):
         return column.cast(pl.String).cast(pl.Categorical)
-    return (
-        column.cast(pl.String).str.replace(r"( 00:00:00)?(\.0+)?$", "")
-        if column.dtype.is_temporal()
-        else column.cast(pl.String)
-    )
+    text = column.cast(pl.String)
+    return text.str.replace(r"( 00:00:00)?(\.0+)?$", "") if column.dtype.is_temporal() else text
 
 
 def _from_pandas(frame: Any) -> tuple[list[str], pl.DataFrame]:

@@ -34,11 +34,8 @@ def label_column(columns: Mapping[str, pl.Series], reasons: Mapping[str, str]) -
 
 
 def row_names(column: pl.Series) -> Array:
-    return (
-        column.to_numpy()
-        if column.dtype.is_integer() and not column.has_nulls()
-        else cleaned(column).fill_null("").to_numpy()
-    )
+    numbered = column.dtype.is_integer() and not column.has_nulls()
+    return (column if numbered else cleaned(column).fill_null("")).to_numpy()
 
 
 def variable(column: pl.Series, spelling: Spelling) -> Array:

@@ -13,7 +13,7 @@ from eigenaxis.runtime.arrays import Array
 from eigenaxis.table.columns import read_all
 from eigenaxis.table.headings import are_units, check_names, numbers_are_names
 from eigenaxis.table.numbers import GAP, NUMBER, UNCLEAR, WORD, Spelling, decimal_mark
-from eigenaxis.table.source import Reading
+from eigenaxis.table.source import Reading, padded
 
 Rows = Sequence[Sequence[str]]
 
@@ -32,9 +32,7 @@ class Layout:
 def find_layout(rows: Rows, reading: Reading, place: Callable[[int], str]) -> Layout:
     """The layout of a table, from its first rows. The header is the row of words over the columns of numbers."""
     longest = max(map(len, rows))
-    cells = list(
-        chain.from_iterable(row if len(row) == longest else [*row, *[""] * (longest - len(row))] for row in rows)
-    )
+    cells = list(chain.from_iterable(padded(rows, longest)))
     spelling = Spelling(reading.decimal or decimal_mark(cells), reading.na_values)
     values, kinds, _ = (array.reshape(-1, longest) for array in read_all(pl.Series(cells, dtype=pl.String), spelling))
     numeric, words = (kinds == NUMBER) | (kinds == UNCLEAR), kinds == WORD
@@ -58,17 +56,11 @@ def find_layout(rows: Rows, reading: Reading, place: Callable[[int], str]) -> La
         if reading.header or numbers_are_names(values[first:, columns], labels, place(first)):
             top = first
     if top is None:
-        while (
-            first and len(rows[first - 1]) == len(rows[first]) and _is_gappy(rows[first - 1], kinds[first - 1], columns)
-        ):
+        while first and _is_gappy(rows[first - 1], len(rows[first]), kinds[first - 1, columns]):
             first -= 1
         return _layout(rows, None, first, spelling)
-    start = top + 1
-    while (
-        start < first
-        and not numeric[start, columns].any()
-        and are_units(rows[start], columns, words[first:].any(axis=0))
-    ):
+    start, textual = top + 1, words[first:].any(axis=0)
+    while start < first and not numeric[start, columns].any() and are_units(rows[start], columns, textual):
         start += 1
     return _layout(rows, top, start, spelling)
 
@@ -81,17 +73,16 @@ def _row_of_names(rows: Rows, kinds: Array, columns: Array) -> int | None:
         over = np.roll(columns, -1) if len(row) == len(rows[-1]) - 1 else columns
         words = np.count_nonzero(kind[over] == WORD)
         if words and NUMBER not in kind:  # Na and Nd are elements too.
-            words += sum(
-                row[at].isalpha() for at in np.flatnonzero(over[: len(row)] & (kind[: len(row)] == GAP)).tolist()
-            )
+            gaps = np.flatnonzero((over & (kind == GAP))[: len(row)])
+            words += sum(row[at].isalpha() for at in gaps.tolist())
         if words > columns.sum() / 2:
             found[number] = (words, len(set(row) - {""}), -number)
     return max(found, key=found.__getitem__, default=None)
 
 
-def _is_gappy(row: Sequence[str], kinds: Array, columns: Array) -> bool:
+def _is_gappy(row: Sequence[str], width: int, kinds: Array) -> bool:
     """Whether a row above the first full row of numbers is data too, and no title."""
-    return any(row[1:]) and ((kinds[columns] == NUMBER).any() or (kinds[columns] == GAP).all())
+    return len(row) == width and any(row[1:]) and bool((kinds == NUMBER).any() or (kinds == GAP).all())
 
 
 def _layout(rows: Rows, top: int | None, start: int, spelling: Spelling) -> Layout:

@@ -45,7 +45,8 @@ class _Census:
 
     def add(self, values: Array, place: Callable[[int], str]) -> None:
         if not (finite := np.isfinite(values)).all():
-            for row, column in np.argwhere(np.isinf(values))[:1].tolist():
+            if (infinite := np.isinf(values)).any():
+                row, column = np.argwhere(infinite)[0].tolist()
                 where = f"{self.source}, {place(row)}, column {self.names[column]!r}"
                 raise InputError(f"{where}: the value is infinite. Correct or empty the cell.")
             self.gaps += len(values) - finite.sum(axis=0)
@@ -93,7 +94,8 @@ def survey(source: Numbers, names: Sequence[str], numbers: Sequence[int], memory
     values, labels = subset(source.values, None, numbers, memory), [names[position] for position in numbers]
     if not hasattr(values, "tocsr"):
         return _surveyed(values, _Census(source.name, labels), lambda row: f"row {row + 1}", [], [])
-    for bad in np.flatnonzero(~np.isfinite(values.data))[:1]:
+    if not (finite := np.isfinite(values.data)).all():
+        bad = finite.argmin()
         where = f"row {np.searchsorted(values.indptr, bad, 'right')}, column {labels[values.indices[bad]]!r}"
         raise InputError(
             f"{source.name}, {where}: the value is {values.data[bad]}. A sparse table needs finite numbers."

@@ -163,10 +163,10 @@ def _kind_of_text(column: pl.Series, name: str) -> str:
 def _kind_of_whole_numbers(column: pl.Series, name: str, values: Array) -> str | None:
     if _IDENTIFIER.fullmatch(name):
         return IDENTIFIER
-    if _IDENTIFIER_IF_DISTINCT.fullmatch(name) and (
-        len(np.unique(values)) == len(column) or 2 * (np.diff(values) == 1).sum() > len(values)
-    ):
-        return IDENTIFIER
+    if _IDENTIFIER_IF_DISTINCT.fullmatch(name):
+        counting = 2 * (np.diff(values) == 1).sum() > len(values)
+        if counting or len(np.unique(values)) == len(column):
+            return IDENTIFIER
     if _IDENTIFIER_IF_RISING.fullmatch(name) and (np.diff(values) > 0).all():
         return IDENTIFIER
     if _GROUPING.fullmatch(name) and 1 < len(np.unique(values)) <= min(MOST_CODES, len(values) / 2):

@@ -28,7 +28,8 @@ def findings(fit: "TableFit") -> list[str]:
                 f"The columns were not scaled, and {column_name(fit, largest)} alone holds {percent(share)} of the "
                 "variance. If their units differ, scale them."
             )
-    for name, values in list(fit.color_variables().items())[:1] if fit.variance.any() else []:
+    if fit.variance.any() and (variables := fit.color_variables()):
+        name, values = next(iter(variables.items()))
         share, groups = variance_between(values, fit.score_array[:, :1])
         if values.dtype.kind == "O" and groups <= min(30, len(values) / 5) and share >= 0.3:
             found.append(
@@ -42,10 +43,10 @@ def fit_sections(fit: "TableFit") -> list[Section]:
 
 
 def _rotation(fit: "TableFit") -> Section:
-    if (rotation := fit.rotation) is None:
+    if (rotated := fit.rotated) is None:
         return Section("Rotation", [])
-    names, loadings = rotation.names[:10], rotation.loadings[:, :10]
-    titles = [f"{name} ({percent(share)})" for name, share in zip(names, rotation.variance_ratio, strict=False)]
+    names, loadings = rotated.names[:10], rotated.loadings[:, :10]
+    titles = [f"{name} ({percent(share)})" for name, share in zip(names, rotated.variance_ratio, strict=False)]
     strongest, home = np.abs(loadings).max(axis=1), np.abs(loadings).argmax(axis=1)
     shown = sorted(np.argsort(-strongest)[:MOST_ROWS], key=lambda column: (home[column], -strongest[column]))
     rows = [
@@ -53,14 +54,14 @@ def _rotation(fit: "TableFit") -> Section:
     ]
     lines = [f"{title} {drivers(fit, column)}." for title, column in zip(titles, loadings.T, strict=True)]
     content: list[str | Items | Table] = [
-        f"The first {len(rotation.names)} components were rotated by {rotation.method}, with Kaiser's normalisation.",
+        f"The first {len(rotated.names)} components were rotated by {rotated.method}, with Kaiser's normalisation.",
         Items(lines),
         Table(["Column", *titles], rows, "Rotated loadings, scaled by the components' standard deviations."),
     ]
-    if rotation.method == "promax":
+    if rotated.method == "promax":
         pairs = [
             [name, *(f"{value:.2f}" for value in row[:10])]
-            for name, row in zip(names, rotation.correlation, strict=False)
+            for name, row in zip(names, rotated.correlation, strict=False)
         ]
         content.append(Table(["", *names], pairs, "Correlations between the rotated components."))
     return Section("Rotation", content)
@@ -78,16 +79,10 @@ def _supplementary(fit: "TableFit") -> Section:
             Table(["Column", *titles], rows, "Correlations of the supplementary columns with the components.")
         )
     for name, found in list(fit.supplementary_categories.items())[:10]:
-        rows = [
-            [
-                shortened(label, 48),
-                f"{size:g}",
-                *(f"{mean:.3g} ({v:.1f})" for mean, v in zip(means[:count], tests, strict=False)),
-            ]
-            for label, size, means, tests in zip(
-                found.labels[:MOST_ROWS], found.count, found.coordinates, found.v_test, strict=False
-            )
-        ]
+        rows = []
+        for at, label in enumerate(found.labels[:MOST_ROWS]):
+            cells = map("{:.3g} ({:.1f})".format, found.coordinates[at, :count], found.v_test[at])
+            rows.append([shortened(label, 48), f"{found.count[at]:g}", *cells])
         caption = "Mean scores, with v-tests in brackets. Beyond ±2, a group is farther out than chance suggests."
         content.append(Table([shortened(name, 48), "Rows", *titles], rows, caption))
     return Section("Supplementary columns", content)

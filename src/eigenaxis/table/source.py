@@ -90,13 +90,15 @@ def check_width(name: str, width: int) -> None:
         )
 
 
+def padded(rows: Sequence[Sequence[str]], width: int) -> list[Sequence[str]]:
+    return [row if len(row) == width else [*row[:width], *[""] * (width - len(row))] for row in rows]
+
+
 def text_frame(rows: Sequence[Sequence[str]], width: int) -> pl.DataFrame:
     """Rows of cells, cut or padded to `width`."""
-    padded = [row if len(row) == width else [*row[:width], *[""] * (width - len(row))] for row in rows]
-    names = list(map(str, range(width)))
+    rows, names = padded(rows, width), list(map(str, range(width)))
     if 0 < len(rows) < width:  # Each Series has a fixed cost, so the fewer are made.
-        return pl.DataFrame([pl.Series(str(at), row, pl.String) for at, row in enumerate(padded)]).transpose(
-            column_names=names
-        )
-    columns = zip(*padded, strict=True) if padded else [()] * width
+        turned = pl.DataFrame([pl.Series(str(at), row, pl.String) for at, row in enumerate(rows)])
+        return turned.transpose(column_names=names)
+    columns = zip(*rows, strict=True) if rows else [()] * width
     return pl.DataFrame([pl.Series(name, cells, pl.String) for name, cells in zip(names, columns, strict=True)])

@@ -7,9 +7,6 @@ import re
 import subprocess
 import sys
 import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +16,7 @@ import polars as pl
 
 from eigenaxis.errors import InputError
 from eigenaxis.model.changes import Change
+from eigenaxis.runtime.files import refusing_damage
 from eigenaxis.runtime.memory import format_size
 from eigenaxis.runtime.threads import ordered_map
 from eigenaxis.runtime.wording import listed
@@ -29,7 +27,7 @@ from eigenaxis.table.source import Reading, Source
 
 MOST_BYTES = 2 * 10**9
 _SIDE_BY_SIDE_BYTES = 10**8
-_DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, UnicodeError)
+_SAVE_AGAIN = "Save the workbook again, as xlsx or CSV."
 _NUMBER_LIKE = r"^\W*\d[\d.,'\s]*\W*$"
 _TRIAL = f"""
 import contextlib, sys, fastexcel
@@ -49,7 +47,7 @@ logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 def workbook_source(path: Path, name: str, reading: Reading) -> Source:
     """The chosen sheet, or else the only visible one that holds a table of numbers."""
     content, names = path.read_bytes(), list[str]()
-    with _damage_refused(name):
+    with refusing_damage(name, _SAVE_AGAIN):
         if not _declares_a_safe_size(content, name):
             _try_apart(content, name)
         book = fastexcel.read_excel(content)
@@ -64,18 +62,6 @@ def workbook_source(path: Path, name: str, reading: Reading) -> Source:
     if reading.sheet is None and (others := [other for other in book.sheet_names if other != sheet]):
         source.changes.insert(0, Change.naming("skipped", others, "sheets", f"the table is in {sheet!r}"))
     return replace(source, details={"sheet": sheet})
-
-
-@contextmanager
-def _damage_refused(name: str) -> Iterator[None]:
-    try:
-        yield
-    except BaseException as error:
-        # A damaged file can make the Rust library panic, and the class of that error cannot be imported.
-        if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
-            raise
-        cause = str(error).partition("\n")[0]
-        raise InputError(f"{name} is not a workbook that can be read ({cause}). Save it as xlsx or CSV.") from error
 
 
 def _declares_a_safe_size(content: bytes, name: str) -> bool:

@@ -11,9 +11,9 @@ import numpy as np
 
 from eigenaxis.climate.inputs.opening import NETCDF_LOCK
 from eigenaxis.climate.inputs.packing import Packing
-from eigenaxis.errors import InputError
 from eigenaxis.matrices.disk.deflated import DeflatedArray
 from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.files import refusing_damage
 
 
 @dataclass(frozen=True)
@@ -65,17 +65,11 @@ class Piece:
         return raw[None] if self.time_dim is None else raw
 
     def _stored(self, box: dict[str, slice]) -> Array:
-        try:
+        with refusing_damage(self.label, "Copy or write it again if it is damaged."):
             if self.deflated is not None:
                 return self.deflated[[box[dim] for dim in self.variable.dims]]
             with nullcontext() if self.in_memory or self.variable.chunks else NETCDF_LOCK:
                 return self.variable.isel(box).values
-        except MemoryError:
-            raise
-        except Exception as error:  # Each codec has errors of its own.
-            raise InputError(
-                f"{self.label} cannot be read: {error}. Copy or write it again if it is damaged."
-            ) from error
 
 
 class Reader:

@@ -67,11 +67,8 @@ class EofFit(SeriesFit, Maps):
 
     def __post_init__(self) -> None:
         columns, count = self.model.axes.shape
-        by_cell = {
-            (sum(len(item.cells) for item in self.fields),),
-            self.cell_deviations.shape,
-            self.column_weights.shape,
-        }
+        cells = sum(len(item.cells) for item in self.fields)
+        by_cell = {(cells,), self.cell_deviations.shape, self.column_weights.shape}
         by_mode = {self.index_origin.shape, self.effective_size.shape}
         terms = {item.climatology.coefficients.shape[:2] for item in self.fields}
         found = by_cell, by_mode, terms, self.regression_array.shape

@@ -16,10 +16,8 @@ _NAMES = "Each mode is a map, its EOF, and an index in time, its principal compo
 def fit_sections(fit: "EofFit") -> list[Section]:
     if not fit.n_components:
         return []
-    sections = [
-        Section("Modes", [_NAMES, *_pictures(fit, fit.n_components, rotated=False)], leads=True),
-        _separation(fit),
-    ]
+    pictures = _pictures(fit, fit.n_components, rotated=False)
+    sections = [Section("Modes", [_NAMES, *pictures], leads=True), _separation(fit)]
     if fit.rotated is not None:
         sections.append(Section(fit.rotated.method.title(), _pictures(fit, len(fit.rotated), rotated=True)))
     return sections

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from eigenaxis.errors import EigenaxisError, InputError
+from eigenaxis.errors import InputError
 from eigenaxis.runtime.arrays import FLOAT32, Array, DType, float_type
+from eigenaxis.runtime.files import refusing_damage
 
 ANGSTROM_PER_NM = 10.0
 
@@ -130,12 +131,5 @@ def quietly() -> Iterator[None]:
 
 @contextmanager
 def reading(place: str, remedy: str) -> Iterator[None]:
-    """Turn whatever a library's parser raises into an error that names the file."""
-    try:
-        with quietly():
-            yield
-    except (EigenaxisError, MemoryError):
-        raise
-    except Exception as error:
-        reason = (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(". ")
-        raise InputError(f"{place} cannot be read ({reason:.200}). {remedy}") from error
+    with refusing_damage(place, remedy), quietly():
+        yield
