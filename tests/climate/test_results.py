@@ -215,7 +215,7 @@ def test_the_command_writes_cf_netcdf_and_a_model_that_projects(tmp_path, cli):
 
 
 def test_every_kind_of_grid_is_drawn_and_written(tmp_path):
-    from eigenaxis.report.page import new_axes
+    from eigenaxis.report.style import new_axes
 
     sst = field(36, land=False)
     layers = xr.concat([sst, 2 * sst], xr.DataArray(["a", "b"], dims="run"))

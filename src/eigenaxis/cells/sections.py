@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from eigenaxis.report.annotation import label_points
-from eigenaxis.report.page import Picture, Section, Table, new_axes
+from eigenaxis.report.page import Picture, Section, Table
 from eigenaxis.report.scatter import scatter
-from eigenaxis.report.style import BLUE, GREY, ORANGE
+from eigenaxis.report.style import BLUE, GREY, ORANGE, new_axes
 from eigenaxis.runtime.arrays import Array
 
 if TYPE_CHECKING:

@@ -10,6 +10,7 @@ from eigenaxis.cli import dynamics, options, table
 from eigenaxis.cli.options import valued
 from eigenaxis.cli.running import run
 from eigenaxis.errors import InputError
+from eigenaxis.runtime.options import flag
 
 
 def command(
@@ -57,8 +58,7 @@ def command(
     def analyse() -> Any:
         fit = _load(model)
         if foreign := [name for name in given if name not in inspect.signature(fit.project).parameters]:
-            option = "--" + foreign[0].replace("_", "-")
-            raise InputError(f"{model} is a {fit.kind} model, which takes no {option}. Leave it out.")
+            raise InputError(f"{model} is a {fit.kind} model, which takes no {flag(foreign[0])}. Leave it out.")
         if k is not None and k > fit.n_components:
             raise InputError(f"-k is {k}, but {model} has {fit.n_components} components. Ask for no more than that.")
         projection = fit.project(*inputs, **given)

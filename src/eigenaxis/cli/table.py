@@ -6,9 +6,11 @@ from typing import Annotated, Any
 import typer
 
 import eigenaxis
-from eigenaxis.cli import methods, options
+from eigenaxis.cli import options
 from eigenaxis.cli.options import valued
 from eigenaxis.cli.running import run
+from eigenaxis.errors import InputError
+from eigenaxis.runtime.options import flag
 
 Missing = Annotated[str | None, valued("HOW", "What to do about gaps: impute (the default), drop or error.")]
 Color = Annotated[str | None, valued("COLUMN", "Colour the rows by this.", "--color", "--colour")]
@@ -23,6 +25,12 @@ Decimal = Annotated[str | None, valued("MARK", "The decimal mark: . or ,")]
 Encoding = Annotated[str | None, valued("NAME", "The text's encoding, such as cp1251.")]
 Header = Annotated[bool | None, typer.Option(help="Whether the first row holds names.")]
 NaValues = Annotated[list[str] | None, valued("TEXT", "A further spelling of a gap, such as -999. May be repeated.")]
+
+
+_OF_METHODS = {
+    "kernel": ("kernel", "gamma", "degree", "coef0", "rank"),
+    "ica": ("algorithm", "fun", "max_iter", "remove"),
+}
 
 
 def command(
@@ -55,16 +63,29 @@ def command(
     encoding: Encoding = None,
     header: Header = None,
     na_values: NaValues = None,
-    method: methods.Method = "pca",
-    kernel: methods.Kernel = None,
-    gamma: methods.Gamma = None,
-    degree: methods.Degree = None,
-    coef0: methods.Coef0 = None,
-    rank: methods.Rank = None,
-    algorithm: methods.Algorithm = None,
-    fun: methods.Fun = None,
-    max_iter: methods.MaxIter = None,
-    remove: methods.Remove = None,
+    method: Annotated[str, valued("NAME", "pca, kernel for kernel PCA, or ica.")] = "pca",
+    kernel: Annotated[
+        str | None, valued("NAME", "Kernel: rbf (the default), poly, laplacian, cosine, sigmoid or linear.")
+    ] = None,
+    gamma: Annotated[
+        str | None, valued("G", "Kernel: a number, or auto (the default) or median to find it from the data.")
+    ] = None,
+    degree: Annotated[float | None, valued("D", "Kernel: the degree of poly. The default is 3.")] = None,
+    coef0: Annotated[float | None, valued("C", "Kernel: the constant of poly and sigmoid. The default is 1.")] = None,
+    rank: Annotated[
+        int | None,
+        typer.Option(metavar="R", min=1, help="Kernel: approximate by R landmarks, such as 500, for many rows."),
+    ] = None,
+    algorithm: Annotated[
+        str | None, valued("NAME", "ICA: picard (the default), or FastICA's parallel or deflation.")
+    ] = None,
+    fun: Annotated[str | None, valued("NAME", "ICA: logcosh, exp or kurtosis.", "--fun", "--contrast")] = None,
+    max_iter: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="ICA: the most iterations. The default is 500.")
+    ] = None,
+    remove: Annotated[
+        list[str] | None, valued("SOURCES", "ICA: write cleaned.csv without these, as in 1,3 or IC2.")
+    ] = None,
     report: options.Report = True,
     parquet: options.Parquet = False,
     threads: options.Threads = None,
@@ -76,8 +97,17 @@ def command(
     given = options.keywords(locals(), "file")
     if center:
         del given["center"]  # Kernel PCA and ICA take no such option.
+    if gamma is not None:
+        given["gamma"] = options.number_or_word(gamma, float)
 
     def analyse() -> Any:
-        return eigenaxis.table.pca(file, options.n_components(k), **methods.checked(given))
+        _refuse_foreign(given, method)
+        return eigenaxis.table.pca(file, options.n_components(k), **given)
 
     run(analyse, [file], output, report=report, parquet=parquet, threads=threads)
+
+
+def _refuse_foreign(given: dict[str, Any], method: str) -> None:
+    for owner, names in _OF_METHODS.items():
+        if owner != method and (foreign := [flag(name) for name in names if name in given]):
+            raise InputError(f"{foreign[0]} belongs to --method {owner}. Give that method, or leave out {foreign[0]}.")

@@ -25,6 +25,7 @@ from eigenaxis.model.changes import Change, recorded
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.files import is_path
 from eigenaxis.runtime.memory import parse_size
+from eigenaxis.runtime.options import flag
 
 
 def pca(
@@ -80,9 +81,9 @@ def pca(
     reference = "first" if reference is None else reference
     budget, named = parse_size(memory), Path(reference).name if is_path(reference) else "given"
     if dihedral:
-        given = {"fit-select": fit_select, "overlap": overlap, "filter": filter, "reference": named != "first" or None}
+        given = {"fit_select": fit_select, "overlap": overlap, "filter": filter, "reference": named != "first" or None}
         if idle := [name for name, value in given.items() if value is not None]:
-            raise InputError(f"--{idle[0]} is for coordinates, which --dihedral does not analyse. Leave one out.")
+            raise InputError(f"{flag(idle[0])} is for coordinates, which --dihedral does not analyse. Leave one out.")
     system = open_system(topology, trajectory, slice(start, stop, step), box)
     choice = choose_torsions(system, select) if dihedral else choose_atoms(system, select, fit_select, mass, masses)
     indices = choice.atoms.indices

@@ -30,6 +30,7 @@ from eigenaxis.matrices.inputs import Size
 from eigenaxis.matrices.packed import PackedMatrix
 from eigenaxis.matrices.packed_codes import MISSING
 from eigenaxis.model.changes import Change, recorded
+from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.memory import parse_size
 
 
@@ -112,7 +113,8 @@ def pca(
         functions.pca, solver=solver, tol=tol, seed=seed, device=device, memory=memory, scheduler=scheduler
     )
     fit = _result(fit_cohort(cohort, n_components, settings, engine), shrinkage_correction)
-    fit.relatives, fit.n_input_variants = relatives, len(panel.variants) + _dropped(panel)
+    dropped = sum(change.count for change in panel.changes if change.action == "dropped")
+    fit.relatives, fit.n_input_variants = relatives, len(panel.variants) + dropped
     sources = {"fit_on": fit_on, "populations": populations, "trait": trait, "coordinates": coordinates}
     fit.settings = {
         **{name: fit.settings[name] for name in ("solver", "tol", "seed")},
@@ -122,10 +124,7 @@ def pca(
         "shrinkage_correction": shrinkage_correction,
     }
     if measured:
-        # Relatives would inflate the statistics, and outliers are not what the components describe.
-        name, values = measured[0], np.where((fit.roles == RELATIVE) | (fit.roles == OUTLIER), np.nan, measured[1])
-        fit.association = associate(unpruned, name, values, fit.score_array)
-        fit.note(np.isnan(measured[1]), "did not test", "no trait value (NA, −9, or 0 beside 1 and 2)")
+        _test_trait(fit, unpruned, *measured)
     if places is not None:
         fit.geography = procrustes(fit.score_array, places)
         fit.note(np.isnan(places).any(axis=1), "did not map", "no coordinates")
@@ -184,8 +183,11 @@ def _result(found: Fitted, shrinkage_correction: bool) -> GeneticsFit:
     return fit
 
 
-def _dropped(panel: Panel) -> int:
-    return sum(change.count for change in panel.changes if change.action == "dropped")
+def _test_trait(fit: GeneticsFit, panel: Panel, name: str, values: Array) -> None:
+    """Relatives would inflate the statistics, and outliers are not what the components describe."""
+    left_out = (fit.roles == RELATIVE) | (fit.roles == OUTLIER)
+    fit.association = associate(panel, name, np.where(left_out, np.nan, values), fit.score_array)
+    fit.note(np.isnan(values), "did not test", "no trait value (NA, −9, or 0 beside 1 and 2)")
 
 
 def _described(source: Any) -> Any:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from eigenaxis.genetics.writers import tracy_widom_table
-from eigenaxis.report.page import Picture, Section, Table, new_axes
-from eigenaxis.report.style import new_grid
+from eigenaxis.report.page import Picture, Section, Table
+from eigenaxis.report.style import new_axes, new_grid
 
 if TYPE_CHECKING:
     from eigenaxis.genetics.result import GeneticsFit

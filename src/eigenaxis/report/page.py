@@ -20,10 +20,6 @@ from matplotlib.collections import Collection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from eigenaxis.report.style import as_text, new_axes
-
-__all__ = ["Explorer", "Items", "Picture", "Section", "Table", "as_text", "new_axes", "render"]
-
 # More marks than this are drawn as pixels, which bounds the size of the page.
 MOST_SHAPES = 1500
 MOST_VERTICES = 20_000

@@ -8,6 +8,11 @@ from typing import Any
 from eigenaxis.errors import InputError
 
 
+def flag(name: str) -> str:
+    """A keyword as the command spells it."""
+    return "--" + name.replace("_", "-")
+
+
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
     if value not in choices:
         raise InputError(f"{name} is {value!r}. Choose from {', '.join(choices)}.")
@@ -33,5 +38,4 @@ def check_number(
     is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
     if not (is_number and least <= float(value) <= most):
         bounds = f" from {least:g}" * (least > -math.inf) + f" to {most:g}" * (most < math.inf)
-        option = "--" + name.replace("_", "-")
-        raise InputError(f"{name} ({option}) is {value!r}. Give a {'whole ' * whole}number{bounds}{otherwise}.")
+        raise InputError(f"{name} ({flag(name)}) is {value!r}. Give a {'whole ' * whole}number{bounds}{otherwise}.")

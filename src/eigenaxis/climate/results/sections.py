@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from eigenaxis.climate.results.plots import draw_index
-from eigenaxis.report.page import Picture, Section, Table, new_axes
+from eigenaxis.report.page import Picture, Section, Table
+from eigenaxis.report.style import new_axes
 
 if TYPE_CHECKING:
     from eigenaxis.climate.results.fit import EofFit

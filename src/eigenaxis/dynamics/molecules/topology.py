@@ -15,6 +15,7 @@ from eigenaxis.model.changes import Change
 from eigenaxis.runtime.arrays import Array
 from eigenaxis.runtime.extras import require
 from eigenaxis.runtime.files import PathLike
+from eigenaxis.runtime.options import flag
 
 TOPOLOGIES = "Give a PDB, GRO, PSF, TPR or prmtop file as the topology, and the trajectories after it."
 CALCIUM = ("CA", "CAL", "CA2", "CA2+", "CA+2", "C0")
@@ -78,7 +79,7 @@ class Topology:
             names = ", ".join(list(dict.fromkeys(self.atoms.names.tolist()))[:12])
             raise InputError(
                 f"The selection is empty: {self.name} has no {asked}. Its atom names begin {names}. "
-                f"Choose atoms with --{option.replace('_', '-')}."
+                f"Choose atoms with {flag(option)}."
             )
         return found
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from eigenaxis.dynamics.results.plots import draw_course
 from eigenaxis.dynamics.rows.timeline import Timeline
-from eigenaxis.report.page import Picture, Section, Table, new_axes
-from eigenaxis.report.style import new_grid
+from eigenaxis.report.page import Picture, Section, Table
+from eigenaxis.report.style import new_axes, new_grid
 
 SHOWN_COURSES = 3
 SHOWN_MODES = 10
