@@ -16,6 +16,7 @@ from sklearn.datasets import load_breast_cancer
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import eigenaxis as ea
+from eigenaxis.matrices.dense import DenseMatrix
 from tests.contract import HARD_INPUTS, assert_contract, decaying, planted
 
 SOLVERS = ["auto", "covariance", "gram", "svd", "krylov", "randomized"]
@@ -76,6 +77,24 @@ def test_real_components_are_found_behind_several_null_ones():
     for seed in range(20):
         weights = np.random.default_rng(seed).random(55)
         assert_contract(ea.pca(X, 3, column_weights=weights), X, column_weights=weights)
+
+
+@pytest.mark.parametrize("fill", [-9999, 1e6, 1e12])
+@pytest.mark.parametrize("mean", [1, 100])
+def test_fill_values_in_most_rows_do_no_harm_at_weight_zero(fill, mean):
+    X, weights = (mean + 0.01 * decaying(2000, 6)).astype(np.float32), np.arange(2000) > 1400
+    X[~weights] = fill
+    exact = np.linalg.eigvalsh(np.cov(X[weights].astype(float).T))[::-1]
+    np.testing.assert_allclose(ea.pca(X, 3, row_weights=weights).variance, exact[:3], rtol=1e-4)
+
+
+@pytest.mark.parametrize(("count", "copied"), [(3, True), (100, False)])
+def test_a_shifted_copy_gives_way_to_a_long_krylov_basis(count, copied, monkeypatch):
+    X, copies, shifted = decaying(700, 700, dtype=np.float32), [], DenseMatrix.shifted
+    monkeypatch.setattr("eigenaxis.matrices.matrix.MIN_WORKSPACE", 3 * X.nbytes)
+    monkeypatch.setattr(DenseMatrix, "shifted", lambda *parts: copies.append(1) or shifted(*parts))
+    assert_contract(ea.pca(X, count, solver="krylov"), X)
+    assert bool(copies) == copied
 
 
 def test_huge_sparse_integers_stay_exact_beside_a_column_that_only_unweighted_rows_fill():

@@ -10,6 +10,9 @@ from eigenaxis.matrices.moments import SAFE_SQUARES, UNDERFLOW, Moments
 from eigenaxis.matrices.tiles import Tiler, piece_length, thin_product
 from eigenaxis.runtime.arrays import EPS, FLOAT64, Array, DType, add_outer, spans_of
 
+# Rows of weight zero can put the first shift anywhere. The next is then zero, and two more reach any mean.
+MOST_RESHIFTS = 3
+
 
 class Block(ABC):
     """Whole rows (axis 0) or whole columns (axis 1) of a matrix.
@@ -125,11 +128,17 @@ class Block(ABC):
         if affine.unit is not None:
             shift *= affine.unit
         found = self._moments_about(affine, shift, gram)
-        if np.count_nonzero(found.weight / (8 if gram else 2**12) * found.rest**2 > found.squares):
-            # The sample misled, and centring cancelled too many digits. The mean is known by now.
+        for _ in range(MOST_RESHIFTS):
+            misled = found.weight / (8 if gram else 2**12) * found.rest**2 > found.squares
+            if not np.count_nonzero(misled):
+                break
+            # Centring cancelled too many digits. The mean is known by now, though only to the rounding of the shift.
             mean = (shift + found.rest).astype(affine.precision).astype(np.float64)
             mean[np.abs(mean) < 2**10 * EPS[affine.precision] * np.abs(shift)] = 0  # A column of zeros stays exact.
-            found = self._moments_about(affine, mean, gram)
+            if np.array_equal(mean[misled], shift[misled]):
+                break
+            shift = np.where(misled, mean, shift)
+            found = self._moments_about(affine, shift, gram)
         if self.dtype.kind == "f" and affine.unit is None:
             self._mark_underflow(found, SAFE_SQUARES[affine.precision][0])
         return found

@@ -141,6 +141,8 @@ class Side:
         self.kept = np.flatnonzero(view.live) if axis == ROWS and view.live_count < self.width else None
         self.size = self.width if self.kept is None else len(self.kept)
         self.place = view.matrix.place if axis == view.matrix.axis else HOST
+        self.may_copy = True
+        """Whether the solver leaves room for a shifted copy of the data."""
 
     def widen(self, vectors: Array) -> Array:
         """Vectors of order `size`, with zeros for what was left out."""
@@ -181,7 +183,8 @@ class Side:
 
     @cached_property
     def _shifted(self) -> tuple[Matrix, Affine]:
-        return self.view.matrix.shifted(self.view.affine)
+        matrix, affine = self.view.matrix, self.view.affine
+        return matrix.shifted(affine) if self.may_copy else (matrix, affine)
 
     def triangle(self) -> Array:
         """R of M = QR."""

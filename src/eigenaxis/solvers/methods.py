@@ -10,7 +10,7 @@ import numpy as np
 from eigenaxis.matrices.places import HOST, place_of
 from eigenaxis.matrices.view import Side
 from eigenaxis.runtime.arrays import EPS64, Array
-from eigenaxis.solvers.costs import plan_for_matrix, plan_for_side
+from eigenaxis.solvers.costs import BASIS_BYTES, plan_for_matrix, plan_for_side
 from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, product_rounding, solver_rounding
 from eigenaxis.solvers.krylov import Operator, krylov
 from eigenaxis.solvers.lapack import eigh_seconds, whole_spectrum
@@ -52,6 +52,7 @@ def _operator(side: Side, count: int, tolerance: Tolerance) -> Operator:
     view = side.view
     rounding = product_rounding(side.precision, float(view.norms.max()) ** 2)
     plan = plan_for_side(view.matrix, side.axis, side.precision, count, tolerance)
+    side.may_copy = BASIS_BYTES * side.size * plan.basis <= view.matrix.workspace // 3
     return Operator(
         side.normal, side.size, view.total, rounding, plan.product_seconds, None, plan.block, plan.basis, side.place
     )
