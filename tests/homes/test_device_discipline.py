@@ -64,3 +64,24 @@ def test_every_route_keeps_host_and_device_apart(fit_strictly, holder, solver):
 def test_so_do_the_repairs_of_hard_inputs(fit_strictly, kind):
     X = HARD_INPUTS[kind](280, 320)
     assert_contract(fit_strictly(torch.tensor(X), 8, solver="krylov"), X)
+
+
+def test_what_follows_a_fit_takes_tensors_that_numpy_cannot_read(monkeypatch, tmp_path):
+    X, groups = decaying(60, 5) ** 3, np.arange(60) % 3
+    data, labels, plain = torch.tensor(X), torch.tensor(groups), ea.pca(X, 3, row_weights=groups + 1)
+    monkeypatch.setattr(torch.Tensor, "__array__", None)
+    fit = ea.pca(data, 3, row_weights=labels + 1, device="torch:cpu")
+    fit.save(tmp_path / "model.npz")
+    np.testing.assert_allclose(ea.load(tmp_path / "model.npz").scores, plain.scores)
+    np.testing.assert_allclose(fit.rotate().transform(fit.scores), plain.rotate().scores)
+    assert fit.describe_categories(labels).labels.tolist() == [0, 1, 2]
+    assert len(fit.plot.scores(color=labels, labels=labels).collections) == len(
+        plain.plot.scores(color=groups).collections
+    )
+
+    full = ea.PCA()
+    torch.testing.assert_close(full.inverse_transform(full.fit_transform(data)), data)
+    cube = {"fun": lambda y: (np.power(y, 3), 3 * np.square(y).mean(axis=-1))}
+    for kind, options in [(ea.KernelPCA, {"kernel": "rbf"}), (ea.ICA, cube)]:
+        found = kind(2, device="torch:cpu", **options).fit_transform(data.to_sparse())
+        np.testing.assert_allclose(to_host(found), kind(2, **options).fit_transform(X), atol=1e-6)

@@ -58,15 +58,15 @@ def test_each_kernel_matches_its_formula(by_rows, order, monkeypatch):
     tile = FusedTile(lines, by_rows, torch.float32, *map(on_card, (shift, rest, scale, roots)))
     right, left = (rng.standard_normal(size).astype(np.float32) for size in [(70, 67), (300, 3)])
 
-    def check(found, exact):
-        assert np.abs(to_host(found) - exact).max() < 16 * EPS32 * np.abs(exact).max()
+    def check(found, exact, roundings=16):
+        assert np.abs(to_host(found) - exact).max() < roundings * EPS32 * np.abs(exact).max()
 
     check(tile.times(on_card(right)), B @ right)
     check(tile.transpose_times(on_card(left)), B.T @ left)
     for axis in (0, 1):
         check(torch.stack(tile.moments(axis)), np.stack([B.sum(axis), (B * B).sum(axis)]))
     for gram, sums in (tile.gram(), tile.split_gram()):
-        check(gram, B.T @ B)
+        check(gram, B.T @ B, 16 if INTERPRETED else 64)  # Tensor cores truncate each of the 300 terms.
         check(sums, B.sum(0))
         assert torch.equal(gram, gram.T)
 

@@ -1,5 +1,7 @@
 """The PyTorch back end. Each test runs on CPU tensors, and on CUDA where there is a GPU."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -10,12 +12,13 @@ from eigenaxis.matrices.block import DenseBlock
 from eigenaxis.matrices.dense import DenseMatrix
 from eigenaxis.matrices.devices import resolve_device, to_host
 from eigenaxis.matrices.inputs import as_matrix
+from eigenaxis.matrices.places import DevicePlace
 from tests.contract import HARD_INPUTS, assert_contract, decaying
 
 torch = pytest.importorskip("torch")
 
 from eigenaxis.matrices.gpu.products import Products  # noqa: E402
-from eigenaxis.matrices.gpu.tiles import PlainTile  # noqa: E402
+from eigenaxis.matrices.gpu.tiles import PlainTile, contract  # noqa: E402
 from eigenaxis.matrices.gpu.transfer import Uploader  # noqa: E402
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
@@ -89,8 +92,32 @@ def test_the_split_gram_matrix_has_float32_accuracy(device, kind):
     exact = X.astype(float).T @ X.astype(float)
     norms = np.sqrt(exact.diagonal())
     errors = (to_host(PlainTile(tensor(X, device)).split_gram()[0]) - exact) / norms / norms[:, None]
-    assert np.abs(errors).max() < 64 * np.finfo(np.float32).eps
+    # A card truncates each of the 2,048 terms of a sum, by up to a half of the total's last place.
+    assert np.abs(errors).max() < (256 if device == "cuda" else 64) * np.finfo(np.float32).eps
     assert Products(resolve_device(device), split=True)._split_works
+
+
+def test_the_batches_of_a_wide_float64_gram_matrix_take_less_room_than_its_tile(monkeypatch):
+    sizes, bmm = [], torch.bmm
+    monkeypatch.setattr(torch, "bmm", lambda *sides: sizes.append((found := bmm(*sides)).numel()) or found)
+    tile = torch.ones((2 * 4096, 4096), dtype=torch.float64, device="meta")
+    assert contract(tile, tile).shape == (4096, 4096)
+    assert max(sizes) <= tile.numel() // 2
+
+
+def test_memory_in_pytorchs_cache_counts_as_free(monkeypatch):
+    for name, answer in {"mem_get_info": (1, 80), "memory_reserved": 79, "memory_allocated": 9}.items():
+        monkeypatch.setattr(torch.cuda, name, lambda _, answer=answer: answer)
+    assert DevicePlace(torch.device("cuda", 0)).budget(None) == 71
+
+
+def test_a_sparse_cupy_matrix_is_not_asked_for_its_device(monkeypatch):
+    class Matrix:
+        __module__, tocoo, data = "cupyx.scipy.sparse._csr", None, SimpleNamespace(device=SimpleNamespace(id=1))
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    assert resolve_device(None, Matrix()) == torch.device("cuda", 1)
 
 
 @pytest.mark.parametrize("setting", ["medium", "autocast"])
@@ -156,6 +183,8 @@ def test_bad_input_is_refused(device):
         for data in (tensor(X, device), tensor(X, device).to_sparse()):
             with pytest.raises(InputError, match="NaN at row 7, column 3"):
                 call(data)
+    with pytest.raises(InputError, match="NaN at row 3, column 7"):
+        ea.pca(tensor(X.T, device), device=device)
     for data, message in [(X[0], "2-D"), (X[:0], "empty"), (X + 1j, "real numbers")]:
         with pytest.raises(InputError, match=message):
             ea.pca(tensor(data, device))
@@ -176,6 +205,7 @@ def test_cupy_arrays_give_cupy_scores(compressed):
     X = HARD_INPUTS["log counts"](500, 20)
     fit = ea.pca(csr_matrix(cupy.asarray(X)) if compressed else cupy.asarray(X), 4)
     assert isinstance(fit.scores, cupy.ndarray)
+    assert isinstance(ea.PCA(4).fit_transform(csr_matrix(cupy.asarray(X))), cupy.ndarray)
     assert_on_host(fit, X)
 
 
@@ -190,3 +220,10 @@ def test_a_compressed_tensor_with_an_index_out_of_range_is_refused(device):
     parts = (tensor(np.array(part), device) for part in ([0, 1, 2, 3], [0, 1, 7], [3.0, 1, 4]))
     with pytest.raises(InputError, match="not valid"):
         ea.pca(torch.sparse_csr_tensor(*parts, (3, 2), check_invariants=False), device=device)
+
+
+@pytest.mark.parametrize("lines", [np.s_[:], np.s_[3:20], np.s_[::7], np.s_[2:3], np.s_[5:30:4]])
+def test_any_lines_of_a_sparse_tensor_expand(device, lines):
+    X = HARD_INPUTS["log counts"](40, 4)
+    block = as_matrix(tensor(X, device).to_sparse_csr(), device=device).native_block(slice(0, 40))
+    assert np.array_equal(block.values(lines), X[lines])

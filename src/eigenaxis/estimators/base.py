@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from eigenaxis.errors import InputError
+from eigenaxis.matrices.devices import is_device_array
 from eigenaxis.matrices.inputs import is_frame
 
 
@@ -38,7 +39,8 @@ def _stays_where_it_is(X: Any) -> bool:
     """Arrays on disk, on Dask or on a device, which `check_array` would load whole."""
     if isinstance(X, np.ndarray):
         return isinstance(X, np.memmap) and X.ndim == 2 and X.size > 0
-    return not is_frame(X) and len(getattr(X, "shape", ())) == 2 and (hasattr(X, "chunks") or hasattr(X, "__dlpack__"))
+    placed = hasattr(X, "chunks") or hasattr(X, "__dlpack__") or is_device_array(X)
+    return placed and not is_frame(X) and len(getattr(X, "shape", ())) == 2
 
 
 def seed_from(random_state: Any) -> int:

@@ -8,13 +8,13 @@ from scipy import sparse
 
 from eigenaxis.errors import InputError
 from eigenaxis.estimators.base import validated
-from eigenaxis.matrices.devices import held_like, is_device_array, resolve_device, to_host
+from eigenaxis.matrices.devices import held_like, is_device_array, off_device, resolve_device, to_host
 from eigenaxis.matrices.inputs import as_matrix, check_layout
 
 
 def host_rows(estimator: Any, X: Any, *, reset: bool) -> Any:
     """X as a NumPy array or a CSR array without repeated entries. NaN and infinity are refused by place."""
-    X = validated(estimator, X, reset=reset)
+    X = off_device(validated(estimator, X, reset=reset))
     if not sparse.issparse(X):
         rows = values = to_host(X)
     else:

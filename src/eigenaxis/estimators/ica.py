@@ -16,7 +16,7 @@ from eigenaxis.errors import InputError
 from eigenaxis.estimators.base import check_choice, seed_from, validated
 from eigenaxis.estimators.hosted import check_number, device_for, host_rows, returned
 from eigenaxis.matrices.affine import Affine
-from eigenaxis.matrices.devices import is_device_array, to_host
+from eigenaxis.matrices.devices import off_device
 from eigenaxis.matrices.frames import is_pandas
 from eigenaxis.matrices.inputs import Size, as_matrix
 from eigenaxis.matrices.matrix import Matrix
@@ -105,7 +105,7 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def inverse_transform(self, X: Any, copy: bool = True) -> Any:
         """The channels that these sources make, shape (m, p)."""
         check_is_fitted(self)
-        sources = check_array(to_host(X) if is_device_array(X) else X, dtype=[np.float64, np.float32])
+        sources = check_array(off_device(X), dtype=[np.float64, np.float32])
         if sources.shape[1] != self._n_features_out:
             raise InputError(
                 f"The sources have {sources.shape[1]} columns. Give one for each of the {self._n_features_out} fitted."
@@ -127,8 +127,7 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return pandas_frame(cleaned, X.index, X.columns) if is_pandas(X) else returned(cleaned, X)
 
     def _matrix(self, X: Any, reset: bool) -> Matrix:
-        rows = validated(self, X, reset=reset)
-        rows = to_host(rows) if is_device_array(rows) else rows
+        rows = off_device(validated(self, X, reset=reset))
         return as_matrix(rows, device=device_for(self.device, X), memory=self.memory)
 
     def _sources(self, matrix: Matrix) -> Any:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from eigenaxis.errors import InputError
 from eigenaxis.estimators.base import check_choice, seed_from
 from eigenaxis.estimators.hosted import check_number, device_for, host_rows, returned
-from eigenaxis.matrices.devices import is_device_array, to_host
+from eigenaxis.matrices.devices import off_device
 from eigenaxis.matrices.inputs import Size
 from eigenaxis.matrices.places import place_for
 from eigenaxis.methods.kernel.fitting import kernel_pca, make_kernel
@@ -113,7 +113,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def inverse_transform(self, X: Any) -> Any:
         """Pre-images of scores, shape (m, p). They are exact for the linear kernel, and learned for the others."""
         check_is_fitted(self)
-        scores = check_array(to_host(X) if is_device_array(X) else X, ensure_min_features=0)
+        scores = check_array(off_device(X), ensure_min_features=0)
         if scores.shape[1] != self._n_features_out:
             raise InputError(
                 f"The scores have {scores.shape[1]} columns. Give {self._n_features_out}, one a component."

@@ -8,8 +8,10 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from eigenaxis.errors import InputError
 from eigenaxis.estimators.base import check_choice, seed_from, validated
+from eigenaxis.estimators.hosted import returned
 from eigenaxis.estimators.probabilistic import GaussianModel
 from eigenaxis.matrices.affine import Affine
+from eigenaxis.matrices.devices import off_device
 from eigenaxis.matrices.inputs import as_matrix
 from eigenaxis.matrices.view import Preparation
 from eigenaxis.methods.counts import CountRule, parse_count
@@ -114,15 +116,15 @@ class PCA(GaussianModel, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         matrix.check_scores(scores)
         return scores
 
-    def inverse_transform(self, X: Any) -> Array:
+    def inverse_transform(self, X: Any) -> Any:
         """Rows in the original space from their scores, shape (m, p)."""
         check_is_fitted(self)
-        scores = check_array(X, ensure_min_features=0)
+        scores = check_array(off_device(X), ensure_min_features=0)
         dtype = np.result_type(float_type(scores.dtype), self.components_.dtype)
         back = np.sqrt(self.explained_variance_)[:, None] * self.components_ if self.whiten else self.components_
         rows = scores.astype(dtype, copy=False) @ back.astype(dtype, copy=False)
         rows += np.asarray(self.mean_, dtype)
-        return rows
+        return returned(rows, X)
 
     def _fit(self, X: Any, scores: bool) -> Any:
         check_choice("svd_solver", self.svd_solver, _THEIR_SOLVERS + _OUR_SOLVERS)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from eigenaxis.errors import InputError
-from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.arrays import Array, float_type
 from eigenaxis.runtime.extras import require
 
 if TYPE_CHECKING:
@@ -27,6 +27,10 @@ def _is_tensor(data: Any) -> bool:
     return torch is not None and isinstance(data, torch.Tensor)
 
 
+def _cupy_device(data: Any) -> Any:
+    return (data.data if hasattr(data, "tocoo") else data).device  # A sparse matrix's own `device` raises.
+
+
 def resolve_device(device: Any, data: Any = None) -> "torch.device | None":
     """Where to compute: on `device`, else where `data` is. None means with NumPy."""
     name = None if device is None else str(device).strip().lower()
@@ -37,7 +41,7 @@ def resolve_device(device: Any, data: Any = None) -> "torch.device | None":
     torch = require("torch", "gpu")
     if name is None:
         # Other accelerators lack float64, which the accuracy contract needs.
-        home = data.device if _is_tensor(data) else torch.device("cuda", data.device.id)
+        home = data.device if _is_tensor(data) else torch.device("cuda", _cupy_device(data).id)
         name = str(home) if home.type == "cuda" else "cpu"
     if not name.startswith("cuda"):
         return torch.device("cpu")
@@ -70,12 +74,23 @@ def to_tensor(data: Any, device: Any = None) -> "torch.Tensor":
 
 
 def to_host(data: Any) -> Array:
-    """A dense array of any kind as a NumPy array. A lazy one is computed."""
+    """A dense array of any kind as a NumPy array, and a device's sparse one as SciPy's. A lazy one is computed."""
     if not is_device_array(data):
         return np.asarray(data)
     if not _is_tensor(data):
         return data.get()
+    if str(data.layout) != "torch.strided":
+        from scipy import sparse
+
+        entries = data.detach().to_sparse_coo()
+        values, indices = to_host(entries._values()), to_host(entries._indices())
+        return sparse.coo_array((values.astype(float_type(values.dtype)), tuple(indices)), tuple(data.shape))
     return (data.float() if str(data.dtype) == "torch.bfloat16" else data).numpy(force=True)
+
+
+def off_device(data: Any) -> Any:
+    """`data` on the host if it is a tensor or a CuPy array, and else as it is."""
+    return to_host(data) if is_device_array(data) else data
 
 
 def held_like(values: Any, original: Any) -> Any:
@@ -85,8 +100,9 @@ def held_like(values: Any, original: Any) -> Any:
     if is_device_array(original):
         import torch
 
-        with original.device, torch.cuda.device(original.device.id):  # DLPack works on the current device only.
-            return sys.modules["cupy"].from_dlpack(to_tensor(values, f"cuda:{original.device.id}"))
+        home = _cupy_device(original)
+        with home, torch.cuda.device(home.id):  # DLPack works on the current device only.
+            return sys.modules["cupy"].from_dlpack(to_tensor(values, f"cuda:{home.id}"))
     return to_host(values)
 
 

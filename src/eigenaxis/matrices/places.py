@@ -128,7 +128,9 @@ class DevicePlace(Place):
     def budget(self, memory: int | None) -> int:
         if self.device.type != "cuda":
             return budget(memory)
-        free = self.xp.cuda.mem_get_info(self.device)[0]
+        cuda, device = self.xp.cuda, self.device
+        # What PyTorch keeps in its cache is free too, and after other work it can be most of the card.
+        free = cuda.mem_get_info(device)[0] + cuda.memory_reserved(device) - cuda.memory_allocated(device)
         return min(memory or free, free)
 
     def _workers(self, tasks: int) -> int:

@@ -76,6 +76,19 @@ class TensorBlock(Block):
         parts = [(tile - tile @ axes @ axes.T).double().square().sum(dim=1) for _, tile in self._shifted(affine)]
         return to_host(torch.cat(parts))
 
+    def peaks(self) -> Array:
+        parts = [self.lines(span).double().abs().amax(dim=self.axis) for span in self._spans()]
+        return to_host(torch.stack(parts).amax(dim=0) if self.axis == ROWS else torch.cat(parts))
+
+    def first_nonfinite(self) -> tuple[int, int, float] | None:
+        for span in self._spans() if self.dtype.kind == "f" else ():
+            if len(bad := (~self.lines(span).isfinite().all(dim=1)).nonzero()):
+                line = span.start + int(bad[0])
+                values = self.values(slice(line, line + 1))[0]
+                position = int(np.isfinite(values).argmin())
+                return line, position, float(values[position])
+        return None
+
     def _sample_rows(self, count: int) -> Array:
         if self.axis == ROWS:
             return super()._sample_rows(count)

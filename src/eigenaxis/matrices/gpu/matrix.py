@@ -52,8 +52,7 @@ class DeviceMatrix(Matrix):
         """Bytes that may be taken on the device, as a power of two so that the slabs seldom depend on it."""
         if self.device.type == "cpu":
             return budget(self.memory)
-        cached = torch.cuda.memory_reserved(self.device) - torch.cuda.memory_allocated(self.device)
-        return 2 ** ((torch.cuda.mem_get_info(self.device)[0] + cached).bit_length() - 1)
+        return 2 ** (self.place.budget(None).bit_length() - 1)
 
     def ready(self, block: TensorBlock, products: Products | None = None) -> TensorBlock:
         block.products = products or Products(self.device, self.split)

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from eigenaxis.matrices.devices import exact_float32, to_tensor
-from eigenaxis.matrices.gpu.tiles import NARROW, SUMMED_LINES, PlainTile, Tile
-from eigenaxis.runtime.arrays import EPS, FLOAT32, DType
+from eigenaxis.matrices.gpu.tiles import NARROW, SUMMED_LINES, Tile, contract
+from eigenaxis.runtime.arrays import FLOAT32, DType
 
 
 @dataclass
@@ -40,11 +40,9 @@ class Products:
 
     @cached_property
     def _split_works(self) -> bool:
-        """Cards and settings differ in how they add float16 products, so try values whose errors do not cancel."""
-        line = torch.linspace(1, 3, 64, dtype=torch.float32, device=self.device)
+        """Whether float16 products are summed in float32. These sums would overflow in float16."""
+        values = torch.full((2 * SUMMED_LINES + 16, 64), 256, dtype=torch.float16, device=self.device)
         try:
-            gram, _ = PlainTile(line.expand(2 * SUMMED_LINES, -1)).split_gram()
+            return bool((contract(values, values) == 256**2 * len(values)).all())
         except RuntimeError:  # The card, or a setting such as allow_fp16_accumulation, rules out float32 sums.
             return False
-        error = gram / (2 * SUMMED_LINES * torch.outer(line.double(), line.double())) - 1
-        return bool(error.abs().max() <= 64 * EPS[FLOAT32])

@@ -28,10 +28,6 @@ class SparseTensorBlock(TensorBlock):
         super().__init__(self._expand, (len(starts) - 1, width), axis, dtype)
         self.starts, self.indices, self.data = starts.long(), indices, data
 
-    @cached_property
-    def host_starts(self) -> Array:
-        return to_host(self.starts)
-
     def part(self, span: slice) -> "SparseTensorBlock":
         """Some of the lines."""
         starts = self.starts[span.start : span.stop + 1]
@@ -120,13 +116,16 @@ class SparseTensorBlock(TensorBlock):
         return block
 
     def _expand(self, lines: slice) -> Tensor:
-        first, last, step = lines.indices(self.length)
-        if step != 1:
-            return torch.cat([self._expand(slice(line, line + 1)) for line in range(first, last, step)])
-        entries = slice(self.host_starts[first], self.host_starts[last])
-        data = _signed(self.data[entries])
-        dense = data.new_zeros((last - first, self.width))
-        dense[_owners(self.starts[first : last + 1], len(data)), self.indices[entries]] = data
+        ends = self.starts[1:][lines]
+        counts = ends - self.starts[:-1][lines]
+        owners = torch.repeat_interleave(counts)
+        entries: slice | Tensor
+        if lines.step in (None, 1):
+            entries = slice((stop := int(ends[-1])) - len(owners), stop)
+        else:
+            entries = torch.arange(len(owners), device=owners.device) + (ends - counts.cumsum(0))[owners]
+        dense = _signed(self.data).new_zeros((len(ends), self.width))
+        dense[owners, self.indices[entries]] = _signed(self.data)[entries]
         return dense.view(self.data.dtype)
 
 

@@ -1,6 +1,7 @@
 """PyTorch and CuPy arrays as matrices. Their scores stay where they are."""
 
 from collections.abc import Iterator
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -103,6 +104,8 @@ class SparseTensorMatrix(TensorMatrix):
         if tensor.dense_dim():
             raise InputError("The sparse tensor has a dense dimension. Convert it with to_dense().to_sparse().")
         self._slabs: dict[tuple[int, int, int], TensorBlock] = {}
+        self._wholes: dict[int, SparseTensorBlock] = {}
+        self._compressing = Lock()
 
     def values_held(self) -> int:
         return (self.tensor._values() if self.tensor.is_sparse else self.tensor.values()).numel()
@@ -116,21 +119,21 @@ class SparseTensorMatrix(TensorMatrix):
         return self.cut(axis, 1 + self.nbytes // max(SLAB_BYTES, min(TILE_BYTES, self.room // 32)))
 
     def release(self) -> None:
-        self._slabs = {}
+        self._slabs, self._wholes = {}, {}
 
     def slabs(self, axis: int) -> Iterator[tuple[TensorBlock, slice]]:
         spans = self.spans(axis)
         if (axis, spans[-1].start, spans[-1].stop) not in self._slabs:
-            whole = self._whole(axis)
-            self._slabs = {(axis, span.start, span.stop): whole.part(span) for span in spans}
+            self._slabs = {(axis, span.start, span.stop): self._slab(axis, span) for span in spans}
         return ((self._slabs[axis, span.start, span.stop], span) for span in spans)
 
     def _slab(self, axis: int, span: slice) -> TensorBlock:
-        return self._whole(axis).part(span)
-
-    def _whole(self, axis: int) -> SparseTensorBlock:
-        starts, indices, data = compress(self.tensor, axis, self.device)
-        return SparseTensorBlock(starts, indices, data, self.shape[1 - axis], axis, _numpy_type(data.dtype))
+        with self._compressing:  # Diagnostics take slabs on many threads, and each would sort a copy of its own.
+            if axis not in self._wholes:
+                starts, indices, data = compress(self.tensor, axis, self.device)
+                whole = SparseTensorBlock(starts, indices, data, self.shape[1 - axis], axis, _numpy_type(data.dtype))
+                self._wholes = {axis: whole}
+            return self._wholes[axis].part(span)
 
 
 class SharedMatrix(DenseMatrix):
@@ -153,7 +156,7 @@ class SharedMatrix(DenseMatrix):
 def tensor_matrix(data: Any, device: torch.device, split: bool) -> Matrix:
     """`split` asks for the GPU's own routes."""
     if hasattr(data, "tocoo"):  # CuPy's sparse matrices have no DLPack of their own, but their arrays do.
-        return SparseTensorMatrix(sparse_tensor(data), data.data, device, split)
+        return SparseTensorMatrix(sparse_tensor(data), data, device, split)
     tensor = to_tensor(data)
     dtype = _numpy_type(tensor.dtype)
     if not split and tensor.is_cpu and tensor.layout == torch.strided and tensor.dtype != torch.bfloat16:

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from eigenaxis.runtime.arrays import spans_of
 
-# A float32 sum runs over this many lines at most. Tensor cores truncate as they add, so longer sums drift low.
+# A float32 sum runs over this many lines at most. Tensor cores truncate as they add, so sums of like signs drift
+# low in proportion to their length: at this one, by 1e-5 to 3e-5.
 SUMMED_LINES = 2048
 # Up to this width a Gram matrix is bound by memory, and splitting its input costs more than it saves.
 NARROW = 128
@@ -41,7 +42,7 @@ class Tile(ABC):
         """B·diag(factors) as the sum of two float16 matrices, with zeros up to the `padded` width."""
 
     def split_gram(self) -> tuple[Tensor, Tensor]:
-        """`gram` from float16 tensor cores, at the accuracy of float32.
+        """`gram` from float16 tensor cores.
 
         Each column is scaled into float16's range and split as H + L, which keeps 22 bits. Then the Gram matrix is
         HᵀH, corrected by HᵀL + LᵀH. What is left out, LᵀL, is as small as float32's rounding.
@@ -50,11 +51,10 @@ class Tile(ABC):
         factors = (2.0**15 / squares.sqrt().clamp_min(1e-30)).float()
         padded = -(-self.width // 16) * 16  # cuBLAS is slow on lines that are not aligned.
         high, low = self.halves(factors, padded)
-        with torch.autocast(high.device.type, enabled=False):
-            total = contract(high, low, 16 * SUMMED_LINES)  # Its drift is as small as L itself.
-            total = total + total.T
-            for panel in spans_of(padded, PANEL):
-                total[panel, panel.start :] += contract(high[:, panel], high[:, panel.start :])
+        total = contract(high, low, 16 * SUMMED_LINES)  # Its drift is as small as L itself.
+        total = total + total.T
+        for panel in spans_of(padded, PANEL):
+            total[panel, panel.start :] += contract(high[:, panel], high[:, panel.start :])
         total = total[: self.width, : self.width].div_(factors).div_(factors[:, None])
         return total.triu() + total.triu(1).T, sums
 
@@ -87,6 +87,8 @@ class PlainTile(Tile):
 
 def contract(left: Tensor, right: Tensor, lines: int = SUMMED_LINES) -> Tensor:
     """leftᵀ·right in float64, summed in batches of `lines`. A batch also gives every core of a GPU some work."""
+    if left.dtype == torch.float64:  # These sums need no cutting, and the batches' results must not outgrow the tile.
+        lines = max(lines, 16 * right.shape[1])
     batches = len(left) // lines
     whole = batches * lines
     total = _batched(left[None, whole:].mT, right[None, whole:])[0].double()
@@ -99,6 +101,7 @@ def contract(left: Tensor, right: Tensor, lines: int = SUMMED_LINES) -> Tensor:
 def _batched(left: Tensor, right: Tensor) -> Tensor:
     if left.dtype != torch.float16:
         return torch.bmm(left, right)
-    if left.is_cuda and left.shape[2]:
-        return torch.bmm(left, right, out_dtype=torch.float32)
-    return torch.bmm(left.float(), right.float())  # The same products, since those of float16 values fit float32.
+    with torch.autocast(left.device.type, enabled=False):
+        if left.is_cuda and left.shape[2]:
+            return torch.bmm(left, right, out_dtype=torch.float32)
+        return torch.bmm(left.float(), right.float())  # The same products, since those of float16 values fit float32.

@@ -1,5 +1,6 @@
 """Copying host data to a device while the device computes."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ class Uploader:
         self.cuda = device.type == "cuda"
         self.module: Any = torch.cuda if self.cuda else torch.cpu
         self.computing = self.module.current_stream(device)
-        self.copying = torch.cuda.Stream(device) if self.cuda else self.module.Stream()
+        self.copying = _copying_stream(device)
         self.buffers: dict[int, tuple[Tensor, Any]] = {}
 
     def __call__(self, array: Array) -> Tensor:
@@ -64,6 +65,12 @@ class Uploader:
             buffer = torch.empty(size, dtype=torch.uint8, device="cpu", pin_memory=self.cuda)
             held = self.buffers[self.turn] = buffer, self.module.Event()
         return held
+
+
+@cache
+def _copying_stream(device: torch.device) -> Any:
+    """One for each device, since PyTorch reuses freed memory only on the stream that took it."""
+    return torch.cuda.Stream(device) if device.type == "cuda" else torch.cpu.Stream()
 
 
 def _fill(target: Array, source: Array) -> None:

@@ -85,7 +85,8 @@ def ordered(found: Separation, shapes: Array) -> Separation:
 
 def separate(rows: Array, search: Search, factors: Array) -> Separation:
     """Unmix `rows`, which are white once their columns are multiplied by `factors`."""
-    place, (length, count) = place_for(search.device), rows.shape
+    # A user's contrast is written for NumPy arrays.
+    place, (length, count) = place_for(None if callable(search.fun) else search.device), rows.shape
     if count > MOST_SOURCES:
         raise InputError(f"The data has {count:,} components to unmix, and ICA takes {MOST_SOURCES:,}. Ask for fewer.")
     # Sampling error dwarfs float32's rounding.
