@@ -18,6 +18,7 @@ def pytest_configure(config):
     # Each parallel worker has one core, where BLAS's spinning threads would double the time.
     if getattr(config.option, "numprocesses", None):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(autouse=True)

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 CPU_TENSORS = "torch:cpu"
 """The device that runs all of the GPU's code on CPU tensors, for tests."""
+TENSOR_CORE_DRIFT = 4
+"""Tensor cores truncate as they add, so their Gram matrices may err by this many times float32's usual bound."""
 
 
 def is_device_array(data: Any) -> bool:

@@ -124,6 +124,10 @@ class Matrix(ABC):
         """The relative rounding that the stored values carry."""
         return max(float(np.finfo(self.dtype).eps), EPS64) if self.dtype.kind == "f" else 0.0
 
+    def drift(self, precision: DType) -> int:
+        """How many times the rounding of plain products its Gram matrices may carry."""
+        return 1
+
     def line_bytes(self, axis: int) -> float:
         """Bytes that a slab allocates for each line that it holds."""
         return self.shape[1 - axis] * self.dtype.itemsize

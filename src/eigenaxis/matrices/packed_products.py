@@ -66,7 +66,7 @@ def sum_over_variants(packed: Packed, thin: Array, levels: Array) -> Array:
     def product(part: Array) -> Array:
         width, sums = part.shape[1], panel(4 * data.shape[1] + 32, thin.dtype)
         vectors = np.pad(part, [(0, 0), (0, LANES - width)]) if width < LANES else part
-        _sum_over_variants(data, offsets, values, np.require(vectors, requirements="CW"), tables, streams, sums)
+        _sum_over_variants(data, offsets, values, np.require(vectors, requirements=("C", "W")), tables, streams, sums)
         return sums[: packed.samples, :width]
 
     return _in_rounds(product, thin).astype(np.float64)

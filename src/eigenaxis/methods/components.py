@@ -39,7 +39,7 @@ def components(side: Side, pairs: Eigenpairs, count: int, tolerance: Tolerance, 
     if not pairs.exact and (lifted := _from_gram_of_rows(side, draft, tolerance)):
         return _finish(view, lifted, count, tolerance, scored=scored)
     # In float32 the errors of alike columns can add up, to a multiple of eps·λ₁. The scores show whether they did.
-    worst = product_rounding(FLOAT32, values[0]) if side.precision == FLOAT32 and found else 0.0
+    worst = _rounding(view, values[0]) if side.precision == FLOAT32 and found else 0.0
     if pairs.exact or not np.count_nonzero(errors + worst > tolerance.variance * values):
         draft.axes = principal_axes(side, vectors)
         return _finish(view, draft, count, tolerance, scored=scored)
@@ -59,7 +59,7 @@ def _from_gram_of_rows(side: Side, draft: Components, tolerance: Tolerance) -> C
     view, values = side.view, draft.values
     if side.axis == ROWS or side.axis not in view.grams or view.affine.rows is not None or not len(values):
         return None
-    if product_rounding(side.precision, values[0]) >= tolerance.residual * values[-1]:
+    if _rounding(view, values[0]) >= tolerance.residual * values[-1]:
         return None
     if (draft.errors > tolerance.variance * values).any():
         return None
@@ -98,6 +98,11 @@ def _measured(
     return _refine(view, draft, gram, following, count, tolerance)
 
 
+def _rounding(view: View, value: float) -> float:
+    """How far the rounding of a Gram matrix can move an eigenvalue of that size."""
+    return view.matrix.drift(view.affine.precision) * product_rounding(view.affine.precision, value)
+
+
 def _departures(gram: Array, values: Array) -> Array:
     """The error in each value, from how far a Gram matrix that should be diag(values) is from it."""
     scale = np.sqrt(np.maximum(values, 1e-300))
@@ -117,7 +122,7 @@ def _refine(
     axes = draft.axes
     multiply_in_place(axes, mix)
     mixed = np.sqrt(gram.diagonal()) @ np.abs(mix)
-    errors = left + product_rounding(view.affine.precision, 1.0) * mixed**2
+    errors = left + _rounding(view, 1.0) * mixed**2
     errors += score_errors(view.affine.precision, view.norms, values, axes)
     if following is not None:
         errors += _refined_errors(values, draft.residuals, following)

@@ -134,5 +134,5 @@ def _noise(red: Array, free: Array, columns: float) -> tuple[float, ...]:
 
 
 def _jitter(steps: Array) -> Array:
-    squares = np.linalg.qr(steps.astype(np.float64), "r").diagonal() ** 2
+    squares = np.diagonal(np.linalg.qr(steps.astype(np.float64), "r")) ** 2
     return np.append(_shares(squares), np.full(steps.shape[1] + 1 - len(squares), np.nan))

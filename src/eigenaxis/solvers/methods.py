@@ -39,7 +39,8 @@ def top_of_matrix(matrix: Any, count: int, tolerance: Tolerance, seed: Seed, rou
 def solve_gram(side: Side, count: int, tolerance: Tolerance, seed: Seed) -> Eigenpairs:
     """Form MᵀM: the covariance matrix on one side, the Gram matrix of the rows on the other."""
     gram = side.gram()
-    return top_of_matrix(gram, count, tolerance, seed, product_rounding(side.precision, float(gram.diagonal().max())))
+    rounding = side.view.matrix.drift(side.precision) * product_rounding(side.precision, float(gram.diagonal().max()))
+    return top_of_matrix(gram, count, tolerance, seed, rounding)
 
 
 def solve_svd(side: Side, count: int, tolerance: Tolerance, seed: Seed) -> Eigenpairs:

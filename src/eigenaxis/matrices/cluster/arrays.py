@@ -19,11 +19,12 @@ from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine
 from eigenaxis.matrices.block import Block
 from eigenaxis.matrices.cluster.graph import Opener, Pass, Slabs
 from eigenaxis.matrices.cluster.matrix import SECONDS_PER_SENT_BYTE, ClusterMatrix
+from eigenaxis.matrices.devices import TENSOR_CORE_DRIFT, is_device_array
 from eigenaxis.matrices.filled import FilledBlock, LowRank
 from eigenaxis.matrices.inputs import as_matrix, check_layout
 from eigenaxis.matrices.matrix import Task, nonfinite_error, slab_scores
 from eigenaxis.matrices.tasks import SlabTask
-from eigenaxis.runtime.arrays import Array, DType, even_spans, float_type
+from eigenaxis.runtime.arrays import FLOAT32, Array, DType, even_spans, float_type
 
 # Chunks that already span one direction are used as they are, unless the other is this many times longer.
 LEANING = 4
@@ -120,6 +121,10 @@ class DaskMatrix(ClusterMatrix):
         chunk = (array[span] if axis == ROWS else array[:, span]).compute(scheduler=self.client)
         block = _open(axis, self.shape[1 - axis], None, self.memory, chunk, span)
         return FilledBlock(block, *self.fill.cut(axis, span)) if self.fill else block
+
+    def drift(self, precision: DType) -> int:
+        on_cards = self.device is not None or is_device_array(self.array._meta)
+        return TENSOR_CORE_DRIFT if on_cards and precision == FLOAT32 else 1
 
     def cut_seconds(self, axis: int) -> float:
         return 0.0 if axis == self.axis else 4 * self.array.nbytes * SECONDS_PER_SENT_BYTE

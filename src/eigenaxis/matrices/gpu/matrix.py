@@ -11,6 +11,7 @@ import torch
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.ahead import read_ahead
 from eigenaxis.matrices.block import Block
+from eigenaxis.matrices.devices import TENSOR_CORE_DRIFT
 from eigenaxis.matrices.gpu.block import TensorBlock
 from eigenaxis.matrices.gpu.products import Products
 from eigenaxis.matrices.gpu.tiles import NARROW
@@ -66,6 +67,9 @@ class DeviceMatrix(Matrix):
         with _reporting_exhaustion(self.device):
             for block, span in track(self.slabs(axis), step, len(self.spans(axis))):
                 yield task(self.ready(block, products), span)
+
+    def drift(self, precision: DType) -> int:
+        return TENSOR_CORE_DRIFT if self.split and precision == FLOAT32 else 1
 
     def transfer_seconds(self) -> float:
         """What a pass spends on bringing the data to the device."""
