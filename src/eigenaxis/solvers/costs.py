@@ -34,8 +34,8 @@ def plan_krylov(
         steps = (7 + 8 * count / block) * (1 if tolerance.variance > 1e-6 else 1.4)
         steps = steps if basis + block < size else 2 * max(steps, size / block)
         upkeep = upkeep_seconds(size, basis, block, place) + eigh_seconds(basis, place=place) / 5
-        # On a flat spectrum, restarting half as often saves a fifth of the products.
-        longer = seconds > 4 * upkeep and 4 * basis < size and 2 * BASIS_BYTES * size * basis <= room
+        # For many components of a flat spectrum, restarting half as often saves a fifth of the products.
+        longer = count > block and seconds > 4 * upkeep and 4 * basis < size and 2 * BASIS_BYTES * size * basis <= room
         return Plan(steps * (seconds + upkeep), block, (2 if longer else 1) * basis, seconds)
 
     widest = block_size(count, place)
