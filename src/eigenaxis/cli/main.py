@@ -1,8 +1,6 @@
 """The `eigenaxis` command."""
 
 import gc
-import sys
-import warnings
 from importlib import import_module
 from typing import Annotated
 
@@ -32,15 +30,7 @@ def _options(
 def main() -> None:
     # Imports make many objects and little garbage. Searching them, now and at exit, would take a tenth of a short run.
     gc.set_threshold(100_000)
-    if not any(argument.startswith("--scheduler") for argument in sys.argv):
-        _hide("dask", "distributed", "sparse", "coverage")
     try:
         app(prog_name="eigenaxis")
     finally:
         gc.freeze()
-
-
-def _hide(*packages: str) -> None:
-    """xarray, anndata and Numba import these wherever they are installed, which takes up to 0.6 s."""
-    sys.modules.update(dict.fromkeys(set(packages) - set(sys.modules)))  # type: ignore[arg-type]
-    warnings.filterwarnings("ignore", "Numba extension module")
