@@ -11,7 +11,8 @@ from eigenaxis.matrices.view import Side, View
 from eigenaxis.methods.score_precision import float32_map, score_errors
 from eigenaxis.model.decomposition import scaled_scores
 from eigenaxis.runtime.arrays import EPS, EPS64, FLOAT32, Array, column_norms, float_type, multiply_in_place, spans_of
-from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, product_rounding, solver_rounding, value_errors
+from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, solver_rounding, value_errors
+from eigenaxis.solvers.methods import gram_rounding
 from eigenaxis.solvers.orthogonal import complete, graded_root, orthonormalize
 
 
@@ -39,7 +40,7 @@ def components(side: Side, pairs: Eigenpairs, count: int, tolerance: Tolerance, 
     if not pairs.exact and (lifted := _from_gram_of_rows(side, draft, tolerance)):
         return _finish(view, lifted, count, tolerance, scored=scored)
     # In float32 the errors of alike columns can add up, to a multiple of eps·λ₁. The scores show whether they did.
-    worst = _rounding(view, values[0]) if side.precision == FLOAT32 and found else 0.0
+    worst = gram_rounding(view, values[0]) if side.precision == FLOAT32 and found else 0.0
     if pairs.exact or not np.count_nonzero(errors + worst > tolerance.variance * values):
         draft.axes = principal_axes(side, vectors)
         return _finish(view, draft, count, tolerance, scored=scored)
@@ -59,7 +60,7 @@ def _from_gram_of_rows(side: Side, draft: Components, tolerance: Tolerance) -> C
     view, values = side.view, draft.values
     if side.axis == ROWS or side.axis not in view.grams or view.affine.rows is not None or not len(values):
         return None
-    if _rounding(view, values[0]) >= tolerance.residual * values[-1]:
+    if gram_rounding(view, values[0]) >= tolerance.residual * values[-1]:
         return None
     if (draft.errors > tolerance.variance * values).any():
         return None
@@ -98,11 +99,6 @@ def _measured(
     return _refine(view, draft, gram, following, count, tolerance)
 
 
-def _rounding(view: View, value: float) -> float:
-    """How far the rounding of a Gram matrix can move an eigenvalue of that size."""
-    return view.matrix.drift(view.affine.precision) * product_rounding(view.affine.precision, value)
-
-
 def _departures(gram: Array, values: Array) -> Array:
     """The error in each value, from how far a Gram matrix that should be diag(values) is from it."""
     scale = np.sqrt(np.maximum(values, 1e-300))
@@ -122,7 +118,7 @@ def _refine(
     axes = draft.axes
     multiply_in_place(axes, mix)
     mixed = np.sqrt(gram.diagonal()) @ np.abs(mix)
-    errors = left + _rounding(view, 1.0) * mixed**2
+    errors = left + gram_rounding(view, 1.0) * mixed**2
     errors += score_errors(view.affine.precision, view.norms, values, axes)
     if following is not None:
         errors += _refined_errors(values, draft.residuals, following)

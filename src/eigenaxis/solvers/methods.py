@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.matrices.places import HOST, place_of
-from eigenaxis.matrices.view import Side
+from eigenaxis.matrices.view import Side, View
 from eigenaxis.runtime.arrays import EPS64, Array
 from eigenaxis.solvers.costs import BASIS_BYTES, plan_for_matrix, plan_for_side
 from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, product_rounding, solver_rounding
@@ -36,11 +36,15 @@ def top_of_matrix(matrix: Any, count: int, tolerance: Tolerance, seed: Seed, rou
     return pairs
 
 
+def gram_rounding(view: View, value: float) -> float:
+    """How far the rounding of a Gram matrix can move an eigenvalue of that size."""
+    return view.matrix.drift(view.affine.precision) * product_rounding(view.affine.precision, value)
+
+
 def solve_gram(side: Side, count: int, tolerance: Tolerance, seed: Seed) -> Eigenpairs:
     """Form MᵀM: the covariance matrix on one side, the Gram matrix of the rows on the other."""
     gram = side.gram()
-    rounding = side.view.matrix.drift(side.precision) * product_rounding(side.precision, float(gram.diagonal().max()))
-    return top_of_matrix(gram, count, tolerance, seed, rounding)
+    return top_of_matrix(gram, count, tolerance, seed, gram_rounding(side.view, float(gram.diagonal().max())))
 
 
 def solve_svd(side: Side, count: int, tolerance: Tolerance, seed: Seed) -> Eigenpairs:
