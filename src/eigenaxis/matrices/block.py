@@ -7,7 +7,7 @@ import numpy as np
 
 from eigenaxis.matrices.affine import COLUMNS, ROWS, Affine, weighted
 from eigenaxis.matrices.moments import SAFE_SQUARES, UNDERFLOW, Moments
-from eigenaxis.matrices.tiles import Tiler, piece_length, thin_product
+from eigenaxis.matrices.tiles import Tiler, column_sums, piece_length, thin_product
 from eigenaxis.runtime.arrays import EPS, FLOAT64, Array, DType, add_outer, spans_of
 
 # Rows of weight zero can put the first shift anywhere. The next is then zero, and two more reach any mean.
@@ -164,14 +164,12 @@ class Block(ABC):
         weight = float(rows if roots is None else roots @ roots)
         sums, squares = np.zeros(len(shift)), np.zeros(len(shift))
         products = np.zeros((self.width, self.width)) if gram else None
-        ones = None
         for span, tile in self.tiles(about, self._gram_lines if gram else 64):
             if self.axis == COLUMNS:
                 sums[span] = tile @ (np.ones(rows) if roots is None else roots)
                 squares[span] = np.einsum("ij,ij->i", tile, tile)
                 continue
-            ones = np.ones(len(tile), tile.dtype) if ones is None else ones[: len(tile)]
-            sums += (ones if roots is None else roots[span].astype(tile.dtype)) @ tile
+            sums += column_sums(tile if roots is None else tile * roots[span, None].astype(tile.dtype))
             if products is None:
                 squares += np.einsum("ij,ij->j", tile, tile)
             else:

@@ -62,11 +62,11 @@ class SparseBlock(Block):
         sparse_thin = thin if self.axis == ROWS else _without(thin, offset)
         data = self._data(affine)
         left, right = self._means(affine)
-        total = np.empty((self.width, thin.shape[1]))
+        total = np.zeros((self.width, thin.shape[1]))
         for span, source, extra, lanes in _panels(sparse_thin, left):
             product = panel(self.width, affine.precision, len(lanes))
-            kernels.scatter(self.starts, self.indices, data, source, product, lanes)
-            kernels.subtract_outer(product, right, extra[0], total[:, span], lanes)
+            kernels.scatter(self.starts, self.indices, data, source, product, total[:, span], lanes)
+            kernels.subtract_outer(product, right, extra[0].astype(np.float64), total[:, span], lanes)
         if len(offset):
             dense, dense_map = self._columns(offset), self._unscaled(affine).cut(COLUMNS, offset)
             if self.axis == ROWS:
@@ -82,12 +82,12 @@ class SparseBlock(Block):
             product = np.empty((self.length, thin.shape[1]), affine.precision)
             self.centred_times(affine, thin, product)
             return self.centred_transpose_times(affine, weighted(weights, product, product.dtype))
-        data, total = self._data(affine), np.empty(thin.shape)
+        data, total = self._data(affine), np.zeros(thin.shape)
         left, right = self._means(affine)
         for span, source, extra, lanes in _panels(thin, right):
-            product = panel(self.width, affine.precision, len(lanes))
-            kernels.normal(self.starts, self.indices, data, source, left, weights, extra, product, lanes)
-            kernels.subtract_outer(product, right, extra[1], total[:, span], lanes)
+            product, out, sums = panel(self.width, affine.precision, len(lanes)), total[:, span], np.zeros(extra.shape)
+            kernels.normal(self.starts, self.indices, data, source, left, weights, extra, product, out, sums, lanes)
+            kernels.subtract_outer(product, right, sums[1], out, lanes)
         return total
 
     def gram(self, affine: Affine) -> Array:

@@ -2,6 +2,7 @@
 
 Indices may come in any order but not twice. They are read as unsigned, which spares Numba's check for negative ones.
 A panel holds 4, 8 or 16 columns of a thin matrix, and `lanes` is a tuple of that length.
+Sums in a panel's precision are kept short, since on binary or count data their rounding errors do not cancel.
 """
 
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.arrays import LONGEST_SUM, Array
 from eigenaxis.runtime.jit import kernel
 from eigenaxis.runtime.lanes import add, add_multiple, load, store, zeros
 
@@ -59,9 +60,18 @@ def _has_repeats(starts: Array, indices: Array, last_line: Array) -> bool:
 
 @_inlined
 def _line_times(starts: Array, indices: Array, data: Array, line: int, thin: Array, lanes: Any) -> Any:
-    """B[line]·thin. Two running sums hide the additions' latency, and a short line skips their unpredictable loop."""
-    even, odd = zeros(thin, lanes), zeros(thin, lanes)
-    entry, stop, one = np.uint64(starts[line]), np.uint64(starts[line + 1]), np.uint64(1)
+    """B[line]·thin"""
+    total, entry, stop = zeros(thin, lanes), np.uint64(starts[line]), np.uint64(starts[line + 1])
+    while entry < stop:
+        end = min(stop, entry + np.uint64(LONGEST_SUM))
+        total, entry = add(total, _run_times(indices, data, entry, end, thin, lanes)), end
+    return total
+
+
+@_inlined
+def _run_times(indices: Array, data: Array, entry: Any, stop: Any, thin: Array, lanes: Any) -> Any:
+    """Two running sums hide the additions' latency, and a short run skips their unpredictable loop."""
+    even, odd, one = zeros(thin, lanes), zeros(thin, lanes), np.uint64(1)
     while entry + np.uint64(6) < stop:
         even = add_multiple(even, data[entry], load(thin, indices[entry], lanes))
         odd = add_multiple(odd, data[entry + one], load(thin, indices[entry + one], lanes))
@@ -79,6 +89,27 @@ def _add_line(starts: Array, indices: Array, data: Array, line: int, row: Any, o
         store(out, indices[entry], add_multiple(load(out, indices[entry], lanes), data[entry], row))
 
 
+@_inlined
+def _is_checkpoint(line: int) -> bool:
+    """One line in 256. Steps of the golden ratio fall in with no regular pattern of the entries."""
+    return line * 2654435761 >> 24 & 255 == 255
+
+
+@_inlined
+def _carry(running: Array, row: Any, total: Array, lanes: Any) -> None:
+    """Move a row of running sums into the float64 total."""
+    for lane in range(total.shape[1]):
+        total[row, lane] += running[row, lane]
+    store(running, row, zeros(running, lanes))
+
+
+@_inlined
+def _carry_line(starts: Array, indices: Array, line: int, running: Array, total: Array, lanes: Any) -> None:
+    """Carry the sums that a line touches. So each is carried after some 256 terms, however sparse its position."""
+    for entry in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
+        _carry(running, np.uint64(indices[entry]), total, lanes)
+
+
 @kernel
 def gather(
     starts: Array, indices: Array, data: Array, thin: Array, left: Array, extra: Array, out: Array, lanes: Any
@@ -93,25 +124,31 @@ def gather(
 
 
 @kernel
-def scatter(starts: Array, indices: Array, data: Array, thin: Array, out: Array, lanes: Any) -> None:
-    """out += Bᵀ·thin"""
+def scatter(starts: Array, indices: Array, data: Array, thin: Array, running: Array, out: Array, lanes: Any) -> None:
+    """running + out += Bᵀ·thin"""
     for line in range(len(starts) - 1):
-        _add_line(starts, indices, data, line, load(thin, line, lanes), out, lanes)
+        _add_line(starts, indices, data, line, load(thin, line, lanes), running, lanes)
+        if _is_checkpoint(line):
+            _carry_line(starts, indices, line, running, out, lanes)
 
 
 @kernel
 def normal(
-    starts: Array, indices: Array, data: Array, thin: Array, left: Array, weights: Array, extra: Array, out: Array,
-    lanes: Any,
+    starts: Array, indices: Array, data: Array, thin: Array, left: Array, weights: Array, extra: Array, running: Array,
+    out: Array, sums: Array, lanes: Any,
 ) -> None:  # fmt: skip
-    """With Y = diag(weights)·(B·thin − left·extra[0]): out += Bᵀ·Y and extra[1] = leftᵀ·Y. Y is never stored."""
+    """With Y = diag(weights)·(B·thin − left·extra[0]), never stored: running + out += Bᵀ·Y and sums[1] += leftᵀ·Y."""
     shift, total = load(extra, 0, lanes), zeros(thin, lanes)
     for line in range(len(starts) - 1):
         row = add_multiple(_line_times(starts, indices, data, line, thin, lanes), -left[line], shift)
         row = add_multiple(zeros(thin, lanes), weights[line], row)
         total = add_multiple(total, left[line], row)
-        _add_line(starts, indices, data, line, row, out, lanes)
-    store(extra, 1, total)
+        _add_line(starts, indices, data, line, row, running, lanes)
+        if _is_checkpoint(line) or line == len(starts) - 2:
+            _carry_line(starts, indices, line, running, out, lanes)
+            store(extra, 1, total)
+            _carry(extra, 1, sums, lanes)
+            total = zeros(thin, lanes)
 
 
 @kernel
@@ -128,11 +165,11 @@ def fill(thin: Array, weights: Array, out: Array, sums: Array, lanes: Any) -> No
 
 @kernel
 def subtract_outer(thin: Array, left: Array, right: Array, out: Array, lanes: Any) -> None:
-    """out = thin − left·rightᵀ, in as many columns as `out` has."""
+    """out += thin − left·rightᵀ, in as many columns as `out` has."""
     for row in range(len(out)):
         for lane in range(len(lanes)):
             if lane < out.shape[1]:
-                out[row, lane] = thin[row, lane] - left[row] * right[lane]
+                out[row, lane] += thin[row, lane] - left[row] * right[lane]
 
 
 @kernel

@@ -3,9 +3,11 @@
 import numpy as np
 
 from eigenaxis.matrices.affine import ROWS, Affine
-from eigenaxis.runtime.arrays import Array
+from eigenaxis.runtime.arrays import LONGEST_SUM, Array
 
-CACHE_BYTES = 2**19
+# Smaller pieces would fit a nearer cache, but threads then queue for the interpreter's lock between short calls.
+CACHE_BYTES = 2**21
+MOST_LINES = 2**16
 # OpenBLAS multiplies without first repacking its operands when a product has at most this many terms.
 UNPACKED_TERMS = 10**6
 # NumPy broadcasts one line at a time, so this many short lines are treated as one.
@@ -17,28 +19,42 @@ BUFFER_VALUES = 512
 def piece_length(line_bytes: int, wanted: int, limit_bytes: int) -> int:
     """Lines in one piece: a cache's worth, or as many as `wanted`, within the limit."""
     line_bytes = max(line_bytes, 1)
-    length = max(1, min(max(CACHE_BYTES // line_bytes, wanted), limit_bytes // line_bytes))
+    length = max(1, min(max(min(CACHE_BYTES // line_bytes, MOST_LINES), wanted), limit_bytes // line_bytes))
     return length if length < JOINED_LINES else length - length % JOINED_LINES
 
 
 def thin_product(left: Array, thin: Array, out: Array | None = None) -> Array:
     """left·thin. With few columns repacking takes a third of the time, so the product is cut into unpacked ones."""
     (rows, inner), columns = left.shape, thin.shape[1]
-    if rows * inner * columns <= UNPACKED_TERMS or columns > 64 or (columns > 32 and inner > 256):
+    terms, run = rows * inner * columns, LONGEST_SUM if left.itemsize < 8 else inner
+    if not terms or (terms <= UNPACKED_TERMS and inner <= run):
+        return np.matmul(left, thin, out=out)
+    if terms > UNPACKED_TERMS and (columns > 64 or (columns > 32 and inner > 256)):
         return np.matmul(left, thin, out=out)
     if out is None:
         out = np.empty((rows, columns), left.dtype)
-    if (step := UNPACKED_TERMS // (inner * columns) // 16 * 16) >= 32:
+    if inner <= run and (step := UNPACKED_TERMS // (inner * columns) // 16 * 16) >= 32:
         whole = rows - rows % step
         np.matmul(left[:whole].reshape(-1, step, inner), thin, out=out[:whole].reshape(-1, step, columns))
         np.matmul(left[whole:], thin, out=out[whole:])
-    elif (step := UNPACKED_TERMS // (rows * columns) // 16 * 16) >= 64:
+    elif (step := min(UNPACKED_TERMS // (rows * columns), run) // 16 * 16) >= 64:
         whole = inner - inner % step
         parts = left[:, :whole].reshape(rows, -1, step).transpose(1, 0, 2) @ thin[:whole].reshape(-1, step, columns)
         np.add(parts.sum(axis=0), left[:, whole:] @ thin[whole:], out=out)
     else:
         np.matmul(left, thin, out=out)
     return out
+
+
+def column_sums(tile: Array) -> Array:
+    """In float64, from short sums in the tile's own precision."""
+    length, width = tile.shape
+    joined = -(-length // LONGEST_SUM)
+    if joined == 1 or not tile.flags.c_contiguous:  # Down a contiguous column, each vector lane has a sum of its own.
+        return (np.ones(length, tile.dtype) @ tile).astype(np.float64, copy=False)
+    whole = length - length % joined
+    parts = np.ones(whole // joined, tile.dtype) @ tile[:whole].reshape(-1, joined * width)
+    return np.concatenate([parts.reshape(joined, width), tile[whole:]]).sum(axis=0, dtype=np.float64)
 
 
 class Tiler:

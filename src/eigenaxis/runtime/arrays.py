@@ -12,6 +12,9 @@ FLOAT32: DType = np.dtype(np.float32)
 FLOAT64: DType = np.dtype(np.float64)
 EPS = {FLOAT32: 2.0**-23, FLOAT64: 2.0**-52}
 EPS64 = EPS[FLOAT64]
+# The most float32 terms added one after another. On data of few distinct values their rounding errors all lean one
+# way, and 30,000 terms are 3e-4 off. BLAS's packed products keep their sums shorter than this by themselves.
+LONGEST_SUM = 1024
 
 
 def float_type(stored: DType) -> DType:
