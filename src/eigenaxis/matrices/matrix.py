@@ -106,6 +106,11 @@ class Matrix(ABC):
         return not self.nbytes
 
     @property
+    def pooled(self) -> bool:
+        """Whether its passes run on the engine's threads."""
+        return not self.placed and self.values_held() >= POOL_THRESHOLD
+
+    @property
     def budgeted(self) -> bool:
         """Whether the workspace is a limit, and not only an aim."""
         return bool(self.memory) or not self.nbytes

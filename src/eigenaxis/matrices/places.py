@@ -50,6 +50,8 @@ class Place:
 
     def gram(self, thin: Any) -> Array:
         """thinᵀ·thin in float64, on the host."""
+        if thin.dtype == FLOAT64:
+            return thin.T @ thin
         pieces = (thin[span].astype(np.float64, copy=False) for span in row_pieces(thin))
         return sum((piece.T @ piece for piece in pieces), np.zeros((thin.shape[1],) * 2))
 

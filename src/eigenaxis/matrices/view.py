@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -141,8 +140,11 @@ class Side:
         self.kept = np.flatnonzero(view.live) if axis == ROWS and view.live_count < self.width else None
         self.size = self.width if self.kept is None else len(self.kept)
         self.place = view.matrix.place if axis == view.matrix.axis else HOST
-        self.may_copy = True
-        """Whether the solver leaves room for a shifted copy of the data."""
+        self._multiplied = view.matrix, view.affine
+
+    def shift_once(self) -> None:
+        """Spare the products that follow their shifting, by a copy of the data if its storage has room for one."""
+        self._multiplied = self.view.matrix.shifted(self.view.affine)
 
     def widen(self, vectors: Array) -> Array:
         """Vectors of order `size`, with zeros for what was left out."""
@@ -163,14 +165,15 @@ class Side:
     def times(self, vectors: Array) -> Array:
         """M·vectors."""
         self.view.passes += 1
-        return self.view.matrix.times(self.axis, self.view.affine, self.widen(vectors), "Products")
+        matrix, affine = self._multiplied
+        return matrix.times(self.axis, affine, self.widen(vectors), "Products")
 
     def normal(self, vectors: Array) -> Array:
         """MᵀM·vectors: in one pass if the matrix is cut along this side's axis, else in two.
 
         The vectors are on the host or at `place`, and so is their product.
         """
-        (matrix, affine), axis, thin = self._shifted, self.axis, self.widen(vectors)
+        (matrix, affine), axis, thin = self._multiplied, self.axis, self.widen(vectors)
         self.view.passes += 1 if axis == matrix.axis else 2
         step = f"Pass {self.view.passes}"
         if axis == matrix.axis:
@@ -180,11 +183,6 @@ class Side:
             image = matrix.times(axis, affine, thin, step)
             product = matrix.times(1 - axis, affine, image, step).astype(np.float64, copy=False)
         return product if self.kept is None else product[self.kept]
-
-    @cached_property
-    def _shifted(self) -> tuple[Matrix, Affine]:
-        matrix, affine = self.view.matrix, self.view.affine
-        return matrix.shifted(affine) if self.may_copy else (matrix, affine)
 
     def triangle(self) -> Array:
         """R of M = QR."""

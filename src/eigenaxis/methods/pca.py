@@ -1,6 +1,7 @@
 """Principal components of a matrix: try the cheapest route, and hand over until one meets the tolerance."""
 
 import math
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,7 +17,9 @@ from eigenaxis.methods.counts import CountRule
 from eigenaxis.methods.small import small_decomposition
 from eigenaxis.model.decomposition import Accuracy, Decomposition, Spectrum
 from eigenaxis.runtime.arrays import EPS64, FLOAT32, Array, DType, float_type
+from eigenaxis.runtime.threads import brief_blas_work
 from eigenaxis.solvers.choice import Route, choose, precisions
+from eigenaxis.solvers.costs import serial_seconds
 from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance
 from eigenaxis.solvers.methods import SOLVERS, Seed
 
@@ -69,9 +72,10 @@ class Search:
             if result := self._attempt_small():
                 return result
             self.matrix = matrix.for_many_passes()
-            for precision in precisions(matrix, self.count, self.solver, self.tolerance):
-                if result := self._attempt(precision):
-                    return result
+            with brief_blas_work(serial_seconds(matrix, self.count)) if matrix.pooled else nullcontext():
+                for precision in precisions(matrix, self.count, self.solver, self.tolerance):
+                    if result := self._attempt(precision):
+                        return result
         raise AssertionError("the last resort is exact")
 
     def _attempt_small(self) -> tuple[Decomposition, Any] | None:

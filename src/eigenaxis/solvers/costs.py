@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from eigenaxis.matrices.matrix import Matrix
 from eigenaxis.matrices.places import HOST, Place
-from eigenaxis.runtime.arrays import DType
+from eigenaxis.runtime.arrays import FLOAT32, DType
 from eigenaxis.solvers.eigenpairs import Tolerance
 from eigenaxis.solvers.krylov import basis_size, block_size, upkeep_seconds
 from eigenaxis.solvers.lapack import eigh_seconds
@@ -33,7 +33,7 @@ def plan_krylov(
         # For a spectrum that decays slowly into noise. A basis that would fill the space gives way to the identity.
         steps = (7 + 8 * count / block) * (1 if tolerance.variance > 1e-6 else 1.4)
         steps = steps if basis + block < size else 2 * max(steps, size / block)
-        upkeep = upkeep_seconds(size, basis, block, place) + eigh_seconds(basis, place=place) / 5
+        upkeep = upkeep_seconds(size, basis, block, place) + eigh_seconds(min(basis, size), place=place) / 12
         # For many components of a flat spectrum, restarting half as often saves a fifth of the products.
         longer = count > block and seconds > 4 * upkeep and 4 * basis < size and 2 * BASIS_BYTES * size * basis <= room
         return Plan(steps * (seconds + upkeep), block, (2 if longer else 1) * basis, seconds)
@@ -56,7 +56,12 @@ def plan_for_side(matrix: Matrix, axis: int, precision: DType, count: int, toler
 
 def plan_for_matrix(size: int, count: int, tolerance: Tolerance, place: Place) -> Plan:
     """For a float64 matrix at hand."""
-    return plan_krylov(size, count, tolerance, lambda block: size**2 * (8 + block) * 5e-11 / place.speed, place)
+    return plan_krylov(size, count, tolerance, lambda block: size**2 * (3 + block) * 4e-11 / place.speed, place)
+
+
+def serial_seconds(matrix: Matrix, count: int) -> float:
+    """For the longest step of a fit that may want BLAS's own threads: an eigensolver, or a pass too large to split."""
+    return max(eigh_seconds(min(*matrix.shape, 6 * count)), matrix.pass_seconds(count, FLOAT32))
 
 
 def top_seconds(size: int, count: int, tolerance: Tolerance, place: Place = HOST) -> float:

@@ -12,7 +12,7 @@ from eigenaxis.runtime.arrays import Array, column_norms
 from eigenaxis.runtime.threads import brief_blas_work
 from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, estimate_rest_squares, solver_rounding
 from eigenaxis.solvers.lapack import eigh_seconds, whole_spectrum
-from eigenaxis.solvers.orthogonal import factored, free_of
+from eigenaxis.solvers.orthogonal import factored, free_of, orthonormalize
 
 MAX_STEPS = 1000
 
@@ -65,7 +65,7 @@ def krylov(operator: Operator, count: int, tolerance: Tolerance, rng: np.random.
 
 def upkeep_seconds(size: int, basis: int, block: int, place: Place) -> float:
     """Rough cost of keeping one new block orthogonal."""
-    return size * block * (basis * 1e-10 + 1e-8) / place.speed + 1.2e-4 + 10 * place.latency
+    return size * block * (basis * 1e-10 + 1e-8) / place.speed + 6e-5 + 10 * place.latency
 
 
 class _Basis:
@@ -78,7 +78,7 @@ class _Basis:
             first[:, : operator.start.shape[1]] = place.put(operator.start[:, :block])
         self.vectors, self.projected = place.empty((limit, operator.size)).T, np.zeros((limit, limit))
         self.block, self.rng, self.filled = block, rng, 0
-        self.fresh = factored(first)[0]
+        self.fresh = orthonormalize(first)
 
     def append(self, image: Array) -> None:
         """Take in the fresh block, given S·fresh, and make the next."""
@@ -95,10 +95,10 @@ class _Basis:
         far, near = self.place.get(far), self.place.get(near)
         self.projected[: self.filled, last] = far
         self.projected[self.filled - len(near) : self.filled, last] += near
-        self.fresh, self.coupling = factored(remainder)
-        spread = np.linalg.svd(self.coupling, compute_uv=False)
-        if not spread[0] + np.linalg.norm(far) < 64 * spread[-1]:
-            self.fresh = free_of(known, self.fresh, self.rng)
+        if found := factored(remainder, float(np.linalg.norm(far))):
+            self.fresh, self.coupling = found
+        else:
+            self.fresh = free_of(known, orthonormalize(1 * remainder), self.rng)
             self.coupling = self.place.get(self.fresh.T @ remainder)
 
     def ritz_pairs(self, count: int) -> tuple[Array, Array, Array]:

@@ -29,7 +29,8 @@ def top_of_matrix(matrix: Any, count: int, tolerance: Tolerance, seed: Seed, rou
         size, count, place
     ):
         return whole_spectrum(matrix, rounding, count)
-    operator = Operator(matrix.__matmul__, size, 0.0, rounding, plan.product_seconds, block=plan.block, place=place)
+    apply = partial(place.thin_product, matrix)
+    operator = Operator(apply, size, 0.0, rounding, plan.product_seconds, block=plan.block, place=place)
     pairs = krylov(operator, count, tolerance, np.random.default_rng(seed))
     squares = float(place.xp.linalg.norm(matrix)) ** 2
     pairs.rest_squares = max(squares - float(pairs.values @ pairs.values), 0.0), solver_rounding(squares)
@@ -57,7 +58,8 @@ def _operator(side: Side, count: int, tolerance: Tolerance) -> Operator:
     view = side.view
     rounding = product_rounding(side.precision, float(view.norms.max()) ** 2)
     plan = plan_for_side(view.matrix, side.axis, side.precision, count, tolerance)
-    side.may_copy = BASIS_BYTES * side.size * plan.basis <= view.matrix.workspace // 3
+    if BASIS_BYTES * side.size * plan.basis <= view.matrix.workspace // 3:
+        side.shift_once()
     return Operator(
         side.normal, side.size, view.total, rounding, plan.product_seconds, None, plan.block, plan.basis, side.place
     )

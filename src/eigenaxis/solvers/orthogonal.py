@@ -1,8 +1,10 @@
 """Orthonormal bases, on the host or on a device."""
 
+import math
+
 import numpy as np
 
-from eigenaxis.matrices.places import HOST, place_of
+from eigenaxis.matrices.places import place_of
 from eigenaxis.runtime.arrays import EPS64, Array, column_norms
 
 
@@ -31,13 +33,21 @@ def orthonormalize(thin: Array) -> Array:
     return place.xp.linalg.qr(thin)[0]
 
 
-def factored(thin: Array) -> tuple[Array, Array]:
-    """Q and R of thin = QR, with R on the host."""
+def factored(thin: Array, cancelled: float = 0.0) -> tuple[Array, Array] | None:
+    """Orthonormal Q and a square R on the host, with thin = QR, from the eigenpairs of thinᵀ·thin.
+
+    None if the columns are so near dependence, or so small beside what was `cancelled` in making them,
+    that Q would magnify their rounding.
+    """
     place = place_of(thin)
-    if place is HOST and thin.size * thin.shape[1] <= 2**17:  # One call is quicker than Cholesky QR's many.
-        return np.linalg.qr(thin)
-    basis = orthonormalize(1 * thin)
-    return basis, place.get(basis.T @ thin)
+    squares, mix = np.linalg.eigh(place.gram(thin))
+    if not (squares[0] > 1e-280 and math.sqrt(squares[-1]) + cancelled < 64 * math.sqrt(squares[0])):
+        return None
+    roots = np.sqrt(squares)
+    basis, factor = thin @ place.put(mix / roots), (mix * roots).T
+    if roots[-1] > 4 * roots[0] and (again := factored(basis)):  # One round errs by eps times that ratio squared.
+        return again[0], again[1] @ factor
+    return basis, factor
 
 
 def free_of(basis: Array, fresh: Array, rng: np.random.Generator) -> Array:
