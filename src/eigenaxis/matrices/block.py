@@ -65,7 +65,7 @@ class Block(ABC):
 
     def centred_times(self, affine: Affine, thin: Array, out: Array) -> None:
         """`times`, leaving out the map's `rows` and `scale`: these are cheaper to apply to the thin matrices."""
-        for span, tile in self.tiles(affine, max(128, min(8 * thin.shape[1], 1024)), scaled=False):
+        for span, tile in self.tiles(affine, 64 if thin.shape[1] <= 32 else min(8 * thin.shape[1], 1024), scaled=False):
             thin_product(tile, thin, out[span])
 
     def centred_transpose_times(self, affine: Affine, thin: Array) -> Array:
@@ -79,7 +79,9 @@ class Block(ABC):
         """`normal`, with the factors of the lines but not those across them."""
         along = affine.factors(self.axis)
         total = np.zeros(thin.shape)
-        for span, tile in self.tiles(affine, max(256, thin.shape[1]), scaled=False):
+        # Few lines keep a tile in cache between its two products, but each tile adds to the whole total.
+        lines = max(64 if self.width * affine.precision.itemsize <= 2**17 else 128, 4 * thin.shape[1])
+        for span, tile in self.tiles(affine, lines, scaled=False):
             image = weighted(None if along is None else along[span] ** 2, thin_product(tile, thin), affine.precision)
             total += thin_product(tile.T, image)
         return total

@@ -48,6 +48,15 @@ class DenseMatrix(Matrix):
         shifting = self.array.size * precision.itemsize * SECONDS_PER_BYTE
         return super().pass_seconds(vectors, precision) - (shifting if self._copies(precision) else 0)
 
+    def fuses(self, axis: int) -> bool:
+        return True
+
+    def normal_seconds(self, axis: int, vectors: int, precision: DType) -> float:
+        # A tile stays in cache between its two products if it can have few lines, or if they are short.
+        contiguous = abs(self.array.strides[axis]) >= abs(self.array.strides[1 - axis])
+        cached = self.shape[1 - axis] * precision.itemsize <= (2**17 if contiguous else 2**11)
+        return self.pass_seconds(vectors, precision) * (0.8 if cached else 1.4)
+
     @property
     def nbytes(self) -> int:
         return self.array.nbytes

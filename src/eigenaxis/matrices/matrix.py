@@ -145,6 +145,15 @@ class Matrix(ABC):
         """Estimated cost of one fused product with that many vectors."""
         return self.values_held() * precision.itemsize * (2 * SECONDS_PER_BYTE + 3.3 * vectors * SECONDS_PER_FLOP_BYTE)
 
+    def fuses(self, axis: int) -> bool:
+        """Whether slabs along `axis` are cheap, so that one pass makes both products of an iteration on that side."""
+        return axis == self.axis
+
+    def normal_seconds(self, axis: int, vectors: int, precision: DType) -> float:
+        """Estimated cost of those two products."""
+        seconds = self.pass_seconds(vectors, precision)
+        return seconds if self.fuses(axis) else 1.1 * seconds + self.pass_seconds(0, precision)
+
     def gram_seconds(self, axis: int, precision: DType) -> float:
         """Estimated cost of the Gram matrix summed over slabs along `axis`."""
         length, width = self.shape[axis], self.shape[1 - axis]

@@ -169,14 +169,14 @@ class Side:
         return matrix.times(self.axis, affine, self.widen(vectors), "Products")
 
     def normal(self, vectors: Array) -> Array:
-        """MᵀM·vectors: in one pass if the matrix is cut along this side's axis, else in two.
+        """MᵀM·vectors: in one pass if the matrix can be cut along this side's axis, else in two.
 
         The vectors are on the host or at `place`, and so is their product.
         """
         (matrix, affine), axis, thin = self._multiplied, self.axis, self.widen(vectors)
-        self.view.passes += 1 if axis == matrix.axis else 2
+        self.view.passes += 1 if matrix.fuses(axis) else 2
         step = f"Pass {self.view.passes}"
-        if axis == matrix.axis:
+        if matrix.fuses(axis):
             task = SlabTask(lambda block, cut: block.normal(cut, thin), axis, affine)
             product = matrix.reduce(axis, task, step, thin.nbytes)
         else:

@@ -68,8 +68,8 @@ def _direct(axis: int, precision: DType) -> Route:
 
 
 def _iteration_axis(matrix: Matrix, count: int, tolerance: Tolerance, precision: DType) -> int:
-    """The side with fused products, unless its basis is so much longer that two passes a step are cheaper."""
-    if matrix.shape[matrix.axis] >= matrix.shape[1 - matrix.axis]:
+    """The side with the quicker products, unless its basis is so much longer that the other is cheaper."""
+    if matrix.shape[matrix.axis] >= matrix.shape[1 - matrix.axis] and not matrix.fuses(1 - matrix.axis):
         return matrix.axis
     routes = [Route("krylov", axis, precision) for axis in (matrix.axis, 1 - matrix.axis)]
     return min(routes, key=lambda route: _burden(matrix, count, tolerance, route)).axis

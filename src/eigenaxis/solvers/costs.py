@@ -1,6 +1,7 @@
 """Rough costs of finding eigenpairs. They steer the choice of a solver and of its block, never the answer."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from eigenaxis.matrices.matrix import Matrix
@@ -43,14 +44,9 @@ def plan_krylov(
 
 
 def plan_for_side(matrix: Matrix, axis: int, precision: DType, count: int, tolerance: Tolerance) -> Plan:
-    """For products with the data. Across the slabs, each takes two passes."""
-    fused = axis == matrix.axis
-
-    def product(block: int) -> float:
-        seconds = matrix.pass_seconds(block, precision)
-        return seconds if fused else 1.1 * seconds + matrix.pass_seconds(0, precision)
-
-    place = matrix.place if fused else HOST
+    """For products with the data."""
+    product = partial(matrix.normal_seconds, axis, precision=precision)
+    place = matrix.place if matrix.fuses(axis) else HOST
     return plan_krylov(matrix.shape[1 - axis], count, tolerance, product, place, matrix.workspace // 4)
 
 
