@@ -208,3 +208,17 @@ def test_a_damaged_workbook_gives_its_result_or_a_message(tmp_path, saved):
     for start in range(30, len(content), 97):
         with contextlib.suppress(ea.InputError):
             assert_is_pca_of(ea.table.pca(saved(content[:start] + b"\xff" * 8 + content[start + 8 :])), X)
+
+
+@pytest.mark.parametrize("memory", [None, "1MB"])
+def test_hdf5_and_zarr(tmp_path, memory):
+    h5py, zarr = pytest.importorskip("h5py"), pytest.importorskip("zarr")
+    tall = np.tile(X, (2000, 1))
+    with h5py.File(tmp_path / "t.h5", "w") as file:
+        file.create_dataset("values", data=tall.astype(">f8"), chunks=(1000, 3))
+    zarr.create_array(tmp_path / "t.zarr", data=tall, chunks=(5000, 4))
+    for path in (tmp_path / "t.h5", tmp_path / "t.zarr"):
+        assert_is_pca_of(fit := ea.table.pca(path, memory=memory), tall)
+        np.testing.assert_allclose(fit.project(path).scores, fit.scores, atol=1e-9)
+    with pytest.raises(ea.InputError, match="is an HDF5 file"):
+        ea.table.pca((tmp_path / "t.h5").rename(tmp_path / "t.h5ad"))

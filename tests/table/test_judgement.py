@@ -260,3 +260,29 @@ def test_labels_are_set_aside(saved, name, cells, reason):
 def test_a_measurement_with_many_words_is_no_label(saved, cells):
     with pytest.raises(ea.InputError, match=r"column 'lead': .* is not a number"):
         ea.table.pca(saved(with_column("lead", cells)))
+
+
+def test_headings_between_the_rows_are_skipped(saved):
+    north, south = ([name, *[""] * 5] for name in ("Northern towns", "Region 2"))
+    fit = ea.table.pca(saved(text([HEADER, north, *BODY[:9], south, *BODY[9:]])))
+    assert_is_pca_of(fit, VALUES)
+    assert "Northern towns, Region 2" in str(fit.changes[0])
+
+
+@pytest.mark.parametrize("label", ["s{}", "2024-01-{:02}", "wren"])
+def test_an_observation_without_values_is_no_heading(saved, label):
+    table = [[label.format(at + 1), *map(str, row)] for at, row in enumerate(VALUES)]
+    table[10][1:] = [""] * 4
+    assert len(ea.table.pca(saved(text([["name", *NAMES], *table]))).scores) == len(VALUES)
+
+
+def test_the_totals_of_a_frame_are_skipped_in_a_fit_only(tmp_path):
+    frame = pd.DataFrame(VALUES, [f"s{at}" for at in range(len(VALUES))], NAMES)
+    summed = pd.concat([frame[:9], frame[:9].sum().to_frame("Subtotal").T, frame[9:], frame.sum().to_frame("All").T])
+    summed.to_parquet(tmp_path / "t.parquet")
+    assert_is_pca_of(ea.table.pca(tmp_path / "t.parquet"), VALUES)
+    assert_is_pca_of(fit := ea.table.pca(summed), VALUES)
+    assert list(fit.scores.index) == list(frame.index)
+    assert list(fit.transform(summed).index) == list(summed.index)
+    summed.iloc[12, 0] = np.nan
+    assert list(ea.table.pca(summed, missing="drop").scores.index) == list(frame.index.drop("s11"))

@@ -36,7 +36,7 @@ _OF_METHODS = {
 def command(
     file: Annotated[
         Path,
-        typer.Argument(metavar="FILE", help="CSV, TSV, a workbook, Parquet, .npy, Matrix Market, or - for stdin."),
+        typer.Argument(metavar="FILE", help="CSV, TSV, a workbook, Parquet, .npy, .h5, .zarr, .mtx, or - for stdin."),
     ],
     k: options.Count = None,
     output: options.Output = options.DEFAULT_OUTPUT,

@@ -1,4 +1,4 @@
-"""Bare matrices of numbers: arrays, dense or sparse, and .npy files."""
+"""Bare matrices of numbers: arrays, dense or sparse, and the files that hold one."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.errors import InputError
-from eigenaxis.matrices.inputs import check_layout
+from eigenaxis.matrices.affine import ROWS
+from eigenaxis.matrices.inputs import as_matrix, check_layout
 from eigenaxis.runtime.files import refusing_damage
+from eigenaxis.runtime.progress import track
 from eigenaxis.table.source import Reading
+from eigenaxis.table.storage import Rows
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,18 @@ def numbers_from(data: Any, name: str, reading: Reading) -> Numbers:
         raise InputError(f"{name} is not a table. {error}") from error
     values = values.T if reading.transpose else values
     return Numbers(name, values.tocsr() if hasattr(values, "tocsr") else values)
+
+
+def read_chunked(path: Path, memory: int | None) -> Any:
+    """The only matrix of an HDF5 or Zarr file, in memory or in a scratch file."""
+    matrix = as_matrix(path, memory=memory)
+    rows = Rows(matrix.shape[1], matrix.dtype, matrix.shape[0], memory)
+    try:
+        for span in track(spans := matrix.spans(ROWS), "Reading", len(spans)):
+            rows.append(matrix.block(ROWS, span).values(slice(None)))
+    finally:
+        matrix.release()
+    return rows.finish()
 
 
 def read_npy(path: Path, name: str) -> Any:

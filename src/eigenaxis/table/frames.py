@@ -17,6 +17,7 @@ from eigenaxis.runtime.memory import budget
 from eigenaxis.table.numbers import Spelling, decimal_mark
 from eigenaxis.table.parquet import slices_within
 from eigenaxis.table.source import Batch, Reading, Source, check_width, sample_rows
+from eigenaxis.table.totals import FOOTER_ROWS, named_as_totals
 
 BATCH_CELLS = 2**20
 _COPY_AGAIN = "Copy or export it again."
@@ -77,18 +78,18 @@ def _source(
         start = 0
         with refusing_damage(name, _COPY_AGAIN):
             for frame in slices(size):
-                yield partial(_batch, frame, start)
+                yield partial(_batch, frame, start, rows)
                 start += frame.height
 
     texts = [column for column in sample if column.dtype == pl.String]
     decimal = reading.decimal or decimal_mark(cell for column in texts for cell in column if cell)
-    return Source(
-        name, header, sample, Spelling(decimal, reading.na_values), batches, rows, batch_count=rows // size + 1
-    )
+    spelling = Spelling(decimal, reading.na_values)
+    return Source(name, header, sample, spelling, batches, rows, batch_count=rows // size + 1, typed=True)
 
 
-def _batch(frame: pl.DataFrame, start: int) -> Batch:
-    return Batch(plain(frame), lambda row: f"row {start + row + 1}")
+def _batch(frame: pl.DataFrame, start: int, rows: int) -> Batch:
+    frame, last = plain(frame), start + frame.height > rows - FOOTER_ROWS
+    return Batch(frame, lambda row: f"row {start + row + 1}", totals=named_as_totals(frame, last))
 
 
 def plain(frame: pl.DataFrame) -> pl.DataFrame:

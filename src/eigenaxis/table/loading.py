@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,8 @@ class Loaded:
     varies: Array
     place: Callable[[int], str]
     changes: list[Change]
+    kept: Array | None = None
+    """The positions of the rows, if totals were skipped."""
 
 
 class _Census:
@@ -58,18 +60,19 @@ class _Census:
 
 
 def load(
-    source: Source, names: Sequence[str], roles: Roles, numbers: list[int], others: Sequence[int], memory: int | None
-) -> Loaded:
-    """Read the columns `numbers` into a matrix, and `others` as they are."""
+    source: Source, names: Sequence[str], roles: Roles, numbers: list[int], others: Sequence[int], memory: int | None,
+    new: bool,
+) -> Loaded:  # fmt: skip
+    """Read the columns `numbers` into a matrix, and `others` as they are. A `new` table is to be projected."""
     types, labels = source.sample.dtypes, [names[position] for position in numbers]
     dtype = FLOAT32 if numbers and all(types[position] == pl.Float32 for position in numbers) else FLOAT64
     rows, census = Rows(len(numbers), dtype, source.rows, memory), _Census(source.name, labels)
     pieces, starts, places, changes = [], [], [], list(source.changes)
-    totals, faults = dict[int, str](), Faults()
+    named, faults = dict[int, str](), Faults()
     with threads(_readers(source.rows * len(types), memory)):
         converted = ordered_map(Converter(source, labels, roles, numbers), source.batches(numbers))
         for batch, values, found in track(converted, "Reading", source.batch_count):
-            totals |= {rows.count + row: name for row, name in batch.totals.items()}
+            named |= {rows.count + row: name for row, name in batch.totals.items()}
             faults |= {rows.count + row: fault for row, fault in found.items()}
             starts.append(rows.count)
             places.append(batch.place)
@@ -86,7 +89,10 @@ def load(
 
     columns = [pl.concat(parts) for parts in zip(*pieces, strict=True)]
     loaded = Loaded(rows.finish(), columns, census.gaps, census.varies, place, changes)
-    return _without_totals(loaded, totals, faults, _Census(source.name, labels), memory) if totals else loaded
+    totals = [] if new and source.typed else true_totals(loaded.values, named)
+    if faulty := faults.keys() - set(totals):
+        raise faults[min(faulty)]()
+    return _without(loaded, {row: named[row] for row in totals}, source.name, labels, memory) if totals else loaded
 
 
 def survey(source: Numbers, names: Sequence[str], numbers: Sequence[int], memory: int | None) -> Loaded:
@@ -112,20 +118,16 @@ def _surveyed(
     return Loaded(values, others, census.gaps, census.varies, place, changes)
 
 
-def _without_totals(
-    loaded: Loaded, names: dict[int, str], faults: Faults, census: _Census, memory: int | None
-) -> Loaded:
-    totals = true_totals(loaded.values, names)
-    if faulty := faults.keys() - set(totals):
-        raise faults[min(faulty)]()
-    if not totals:
-        return loaded
+def _without(loaded: Loaded, totals: dict[int, str], source: str, labels: list[str], memory: int | None) -> Loaded:
     wanted = np.ones(len(loaded.values), bool)
-    wanted[totals] = False
-    kept, values = np.flatnonzero(wanted), subset(loaded.values, wanted, range(len(census.names)), memory)
-    change = Change.of("skipped", len(totals), "lines", "totals", (names[row][:60] or "the last row" for row in totals))
+    wanted[list(totals)] = False
+    kept, values = np.flatnonzero(wanted), subset(loaded.values, wanted, range(len(labels)), memory)
+    change = Change.of(
+        "skipped", len(totals), "lines", "totals", (name[:60] or "the last row" for name in totals.values())
+    )
     others = [column.gather(kept) for column in loaded.others]
-    return _surveyed(values, census, lambda row: loaded.place(int(kept[row])), others, [*loaded.changes, change])
+    census, changes = _Census(source, labels), [*loaded.changes, change]
+    return replace(_surveyed(values, census, lambda row: loaded.place(int(kept[row])), others, changes), kept=kept)
 
 
 def _readers(cells: int, memory: int | None) -> int:

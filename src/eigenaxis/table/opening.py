@@ -15,7 +15,7 @@ import numpy as np
 from eigenaxis.errors import InputError
 from eigenaxis.runtime.files import is_path
 from eigenaxis.runtime.streams import open_bytes
-from eigenaxis.table.arrays import Numbers, numbers_from, read_npy
+from eigenaxis.table.arrays import Numbers, numbers_from, read_chunked, read_npy
 from eigenaxis.table.delimited import delimited_source
 from eigenaxis.table.frames import arrow_source, frame_source, parquet_source
 from eigenaxis.table.grids import transposed
@@ -28,7 +28,9 @@ def opened(given: Any, reading: Reading, memory: int | None) -> Iterator[Source 
     with ExitStack() as stack:
         found: Any = given
         name = "The data"
-        if is_path(given) or hasattr(given, "read"):
+        if is_path(given) and _is_chunked(path := Path(given).expanduser()):
+            found, name = read_chunked(path, memory), str(given)
+        elif is_path(given) or hasattr(given, "read"):
             path, name = _as_file(given, stack)
             found = _read_file(path, name, reading, memory)
         if isinstance(found, np.ndarray) and found.dtype.names:
@@ -39,6 +41,11 @@ def opened(given: Any, reading: Reading, memory: int | None) -> Iterator[Source 
             yield transposed(found, reading) if reading.transpose else found
         else:
             yield numbers_from(found, name, reading)
+
+
+def _is_chunked(path: Path) -> bool:
+    """By name, since AnnData and NetCDF files are HDF5 too, and their matrices are no tables."""
+    return path.suffix.lower() in (".h5", ".hdf5", ".zarr")
 
 
 def _as_file(given: Any, stack: ExitStack) -> tuple[Path, str]:
@@ -77,6 +84,10 @@ def _read_file(path: Path, name: str, reading: Reading, memory: int | None) -> A
         raise InputError(f"{name} is not a workbook, so it has no sheets. Leave out --sheet.")
     if re.match(rb"PAR1[^ -~\t\r\n]", start):  # A gene called PAR1 may head a text table.
         return parquet_source(path, name, reading, memory)
+    if start.startswith(b"\x89HDF"):
+        raise InputError(
+            f"{name} is an HDF5 file. Name it .h5 if it holds one matrix, or use the cells or climate command."
+        )
     if start.startswith(b"ARROW1\0"):
         return arrow_source(path, name, reading)
     if start.startswith(b"\x93NUMPY"):

@@ -81,7 +81,7 @@ def prepare_new(
         known["labels"] = choice.labels or (fitted.labels if fitted.labels in names else None)
         roles = replace(roles, reasons=reasons, numbers=set(found), unseen=set())
         table = _Table(source, names, roles, Choice((), (), (), **known), memory, found)
-        return replace(table.prepared(reading, missing, new=True), column_labels=list(columns))
+        return replace(table.prepared(reading, missing), column_labels=list(columns))
 
 
 def _suggested(source: Source | Numbers) -> tuple[list[str], Roles]:
@@ -106,6 +106,7 @@ class _Table:
         order: list[int] | None = None,
     ) -> None:
         self.source, self.names, self.reasons, self.memory = source, names, dict(roles.reasons), memory
+        self.new = order is not None
         self.color, self.labels = (
             next(iter(positions(entries(entry), names, option, source.name)), None)
             for entry, option in ((choice.color, "--color"), (choice.labels, "--labels"))
@@ -133,7 +134,7 @@ class _Table:
         if isinstance(self.source, Numbers):
             self.others = []
             return survey(self.source, self.names, self.numbers, self.memory)
-        return load(self.source, self.names, roles, self.numbers, self.others, self.memory)
+        return load(self.source, self.names, roles, self.numbers, self.others, self.memory, self.new)
 
     def settle_columns(self) -> None:
         """Set aside the empty columns and the constant ones. A bare matrix keeps the latter, to keep its shape."""
@@ -155,25 +156,25 @@ class _Table:
             loaded.changes.append(Change.naming("kept", constant, "columns", "constant, with loadings of 0"))
         _check_columns(self.source.name, self.names, self.reasons)
 
-    def prepared(self, reading: Reading, missing: str, new: bool = False) -> Prepared:
-        """For a `new` table, one row is enough, and the columns that were not fitted are no news."""
+    def prepared(self, reading: Reading, missing: str) -> Prepared:
+        """For a new table, one row is enough, and the columns that were not fitted are no news."""
         source, names, loaded = self.source, self.names, self.loaded
         used = [column for column, position in enumerate(self.numbers) if position not in self.reasons]
         labels = [names[self.numbers[column]] for column in used]
         values, gaps = subset(loaded.values, None, used, self.memory), loaded.gaps[used]
         unused = {names[position]: self.reasons[position] for position in sorted(self.reasons)}
         label_name, row_labels, variables = self._descriptions(unused)
-        changes = (*merged(loaded.changes), *([] if new else self._column_changes()))
+        changes = (*merged(loaded.changes), *([] if self.new else self._column_changes()))
         named = isinstance(source, Source) and source.header is not None
         details = source.details | {"decimal": source.spelling.decimal or "."} if isinstance(source, Source) else {}
         color = None if self.color is None else names[self.color]
         file = PurePath(source.name).name if source.name.split()[0] not in ("The", "Standard") else ""
         recipe = Recipe(file, reading, missing, tuple(names), named, unused, label_name, color, details)
-        table = Prepared(values, int(gaps.sum()), row_labels, labels, changes, recipe, variables)
+        table = Prepared(values, int(gaps.sum()), row_labels, labels, changes, recipe, variables, loaded.kept)
         if missing == "impute" or not table.has_gaps:
             return table
         if missing == "drop":
-            return self._without_gaps(table, labels[int(np.argmax(gaps))], least=1 if new else 2)
+            return self._without_gaps(table, labels[int(np.argmax(gaps))], least=1 if self.new else 2)
         column = int(np.argmax(gaps > 0))
         place = loaded.place(int(np.argmax(np.isnan(values[:, column]))))
         raise InputError(
@@ -197,7 +198,7 @@ class _Table:
             row_labels=kept + 1 if table.row_labels is None else table.row_labels[kept],
             changes=(*table.changes, change),
             variables={name: column[kept] for name, column in table.variables.items()},
-            kept=kept,
+            kept=kept if table.kept is None else table.kept[kept],
         )
 
     def _descriptions(self, unused: dict[str, str]) -> tuple[str | None, Array | None, dict[str, Array]]:

@@ -51,6 +51,7 @@ class Source:
     batches: given the positions of the number columns, one job for each batch. Jobs may run on any thread.
     rows:    an estimate of the number of rows, as `batch_count` is of the batches.
     index:   the columns that the file itself calls row names.
+    typed:   it is a data frame, or a file of one, whose users expect new rows to be scored one for one.
     """
 
     name: str
@@ -63,6 +64,7 @@ class Source:
     details: dict[str, str] = field(default_factory=dict)
     batch_count: int = 1
     index: Sequence[str] = ()
+    typed: bool = False
 
     def column_names(self) -> list[str]:
         """Distinct names: V3 for a third column without one, and "x (2)" for a second x."""

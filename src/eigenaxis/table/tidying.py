@@ -1,4 +1,4 @@
-"""Rows that are no data: blank ones, comments, and the notes below a table."""
+"""Rows that are no data: blank ones, comments, headings, and the notes below a table."""
 
 import numpy as np
 import polars as pl
@@ -33,7 +33,11 @@ def tidied(batch: Batch, spelling: Spelling, last: bool) -> Batch:
         unwanted = lone & _empty(first)
         if first.dtype == pl.String and (notes := _notes(frame, lone, unwanted, spelling, last)):
             unwanted[notes] = True
-            changes = [Change.of("skipped", len(notes), "lines", "notes", (first[row].strip()[:60] for row in notes))]
+            changes = [
+                Change.of(
+                    "skipped", len(notes), "lines", "headings or notes", (first[row].strip()[:60] for row in notes)
+                )
+            ]
         kept = np.flatnonzero(~unwanted)
         frame, place = frame.filter(~unwanted), lambda row: batch.place(int(kept[row]))
     return Batch(frame, place, changes, named_as_totals(frame, last))
@@ -50,9 +54,14 @@ def sample_of(frame: pl.DataFrame, spelling: Spelling) -> pl.DataFrame:
 
 
 def _notes(frame: pl.DataFrame, lone: Array, blank: Array, spelling: Spelling, last: bool) -> list[int]:
-    """Comments, and the lone words below the last row of data."""
+    """Comments, headings between the rows, and the lone words below the last row of data."""
     first = frame.to_series(0)
     notes = set(np.flatnonzero(lone & first.str.contains(r"^\s*(#[ #]|#$|```)").fill_null(False).to_numpy()).tolist())
+    if frame.width > 2 and (lone & ~blank).any():
+        # An observation with no values is labelled as the others are: by one of their words, or numbered like them.
+        shapes = first.str.strip_chars().str.replace_all(r"\d+", "0")
+        apart = lone & ~blank & ~shapes.is_in(shapes.filter(~lone).implode()).fill_null(True).to_numpy()
+        notes.update(row for row in np.flatnonzero(apart).tolist() if spelling.read(first[row])[1] == WORD)
     if last and frame.width > 1:
         totals = named_as_totals(frame, last)
         for row in np.flatnonzero(~blank)[::-1][: 10 * FOOTER_ROWS].tolist():
