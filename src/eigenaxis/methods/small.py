@@ -5,6 +5,7 @@ At this size the calls that cut, map and check slabs take longer than the arithm
 """
 
 import math
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from eigenaxis.matrices.tiles import thin_product
 from eigenaxis.methods.components import axis_signs, tied_values
 from eigenaxis.methods.score_precision import float32_map
 from eigenaxis.model.decomposition import Accuracy, Decomposition, Spectrum
-from eigenaxis.runtime.arrays import EPS, FLOAT32, FLOAT64, Array, float_type
+from eigenaxis.runtime.arrays import EPS, FLOAT32, FLOAT64, Array, float_type, spans_of
+from eigenaxis.runtime.threads import blas_threads
 from eigenaxis.solvers.eigenpairs import Tolerance, product_rounding
 from eigenaxis.solvers.lapack import whole_spectrum
 
@@ -28,10 +30,18 @@ def small_decomposition(
     rows, columns = array.shape
     if array.size > MOST_VALUES or not 0 < count <= columns < min(rows, MOST_COLUMNS + 1) or array.itemsize > 8:
         return None
-    dtype, shares = float_type(array.dtype), np.full(rows, 1 / rows)
+    # Waking BLAS's threads takes as long as these products. It does not try for the very smallest.
+    with blas_threads(1) if array.size > 2**13 else nullcontext():
+        return _decomposition(array, count, scaled, tolerance)
+
+
+def _decomposition(
+    array: Array, count: int, scaled: bool, tolerance: Tolerance
+) -> tuple[Decomposition, Array, Array] | None:
+    (rows, columns), dtype = array.shape, float_type(array.dtype)
     values = array.astype(np.float64, copy=False)
-    mean = shares @ values
-    centred = values - mean
+    mean = np.full(rows, 1 / rows) @ values
+    centred = np.subtract(values, mean, out=None if values is array else values)
     gram = centred.T @ centred
     squares = gram.diagonal()
     offsets = rows * mean * mean
@@ -57,11 +67,11 @@ def small_decomposition(
     axes = pairs.vectors[:, :count]
     axes = axes * axis_signs(axes)
     factors = axes if scale is None else axes * scale[:, None]
-    scores = thin_product(centred, factors)
     affine = Affine(FLOAT64, None, mean, None, scale, None, offset)
     norms = np.sqrt(squares)
     if dtype == FLOAT32:
         affine = float32_map(affine, rows, norms, leading, axes, tolerance)
+    scores = _scores(centred.astype(affine.precision, copy=False), factors.astype(affine.precision, order="C"))
     errors, tied = pairs.rounding / leading, tied_values(leading, pairs.after(count), tolerance)
     model = Decomposition(
         singular_values=np.sqrt(leading),
@@ -83,3 +93,12 @@ def small_decomposition(
         ),
     )
     return model, scores.astype(dtype, copy=False), gram
+
+
+def _scores(centred: Array, factors: Array) -> Array:
+    """centred·factors, in its place if it has that shape. Mapping in fresh memory takes longer than the product."""
+    if factors.shape[0] != factors.shape[1] or centred.size < 2**16 or not centred.flags.c_contiguous:
+        return thin_product(centred, factors)
+    for span in spans_of(len(centred), 256):
+        centred[span] = thin_product(centred[span], factors)
+    return centred
