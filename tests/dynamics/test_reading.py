@@ -251,3 +251,17 @@ def test_a_frame_of_zeros_is_refused(protein):
 def test_new_frames_can_be_diagnosed(files):
     fit = ea.dynamics.pca(*files, 3)
     assert_allclose(fit.diagnose(files[1]).q, fit.diagnose().q, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("start", "rows"), [(19, 30), (0, 31)])
+def test_the_frame_that_a_continuation_repeats_counts_once(protein, files, tmp_path, start, rows):
+    with XTCTrajectoryFile(str(protein.write(tmp_path / "whole.xtc"))) as file:
+        positions = file.read()[0]
+    parts = [str(tmp_path / name) for name in ("first.xtc", "second.xtc")]
+    for path, frames, time in zip(parts, (positions[:20], positions[19:]), (0, start), strict=True):
+        with XTCTrajectoryFile(path, "w") as file:
+            file.write(frames, time + np.arange(len(frames), dtype="f4"))
+    fit = ea.dynamics.pca(files[0], parts)
+    assert len(fit.scores) == rows
+    if start:
+        assert_allclose(fit.variance, expected_variance(protein), rtol=TOLERANCE["xtc"])

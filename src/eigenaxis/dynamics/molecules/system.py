@@ -100,7 +100,20 @@ def open_system(topology: Any, trajectory: Any, window: slice = slice(None), box
         for run in runs:
             _check_atom_count(run, runs[0].name, runs[0].n_atoms)
         runs = [JoinedRun(runs)] if len(runs) > 1 else runs
-    return System(described, [(run, _frames(run, window)) for run in runs], changes)
+    pieces = [(run, _frames(run, window)) for run in runs]
+    if repeating := [at for at in range(1, len(pieces)) if _begins_with_the_end(*pieces[at], *pieces[at - 1])]:
+        pieces = [(run, frames[at in repeating :]) for at, (run, frames) in enumerate(pieces)]
+        changes.append(Change.of("skipped", len(repeating), "frames", "the same as the last of the file before"))
+    return System(described, pieces, changes)
+
+
+def _begins_with_the_end(run: Run, frames: Array, earlier: Run, earlier_frames: Array) -> bool:
+    """A simulation that goes on from a checkpoint writes that frame to both files."""
+    if run.times is None or earlier.times is None or run.n_atoms != earlier.n_atoms or len(frames) < 2:
+        return False
+    atoms, first, last = np.arange(run.n_atoms), frames[:1], earlier_frames[-1:]
+    same_time = run.times[first[0]] == earlier.times[last[0]]
+    return bool(same_time and np.array_equal(run.read(first, atoms)[0], earlier.read(last, atoms)[0]))
 
 
 def open_inputs(inputs: Sequence[Any], window: slice = slice(None), box: Any = None) -> System:
