@@ -1,10 +1,12 @@
-"""The Krylov solver on diagonal operators, whose eigenvalues are known."""
+"""The Krylov solver, mostly on diagonal operators, whose eigenvalues are known."""
 
 import numpy as np
 import pytest
 
+import eigenaxis as ea
 from eigenaxis.solvers.eigenpairs import Tolerance
 from eigenaxis.solvers.krylov import Operator, krylov
+from tests.contract import assert_contract, planted
 
 
 @pytest.mark.parametrize("block", [4, 8])
@@ -16,3 +18,12 @@ def test_a_cluster_with_more_members_than_the_block_is_found_whole(block):
         operator = Operator(values[:, None].__mul__, len(values), block=block)
         pairs = krylov(operator, members + 1, Tolerance(1e-4), rng)
         np.testing.assert_allclose(pairs.values[: members + 1], values[: members + 1], rtol=1e-4)
+
+
+def test_float32_is_given_up_early_where_its_rounding_hides_the_last_components():
+    rng = np.random.default_rng(0)
+    X = (planted(900, 700, [5e4, 3e4]) + rng.standard_normal((900, 700))).astype("f4")
+    fit, direct = ea.pca(X, 6, solver="krylov"), ea.pca(X.astype("f8"), 6, solver="krylov", tol=1e-4)
+    assert_contract(fit, X)
+    assert fit.accuracy.attempts == ("krylov in float32", "krylov in float64")
+    assert fit.accuracy.passes <= direct.accuracy.passes + 12

@@ -10,7 +10,7 @@ from eigenaxis.errors import ConvergenceError
 from eigenaxis.matrices.places import HOST, Place
 from eigenaxis.runtime.arrays import Array, column_norms
 from eigenaxis.runtime.threads import brief_blas_work
-from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, estimate_rest_squares, solver_rounding
+from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, estimate_rest_squares, solver_rounding, value_errors
 from eigenaxis.solvers.lapack import eigh_seconds, whole_spectrum
 from eigenaxis.solvers.orthogonal import factored, free_of, orthonormalize
 
@@ -29,6 +29,7 @@ class Operator:
     block:    vectors in a block, if not `block_size`.
     basis:    vectors in the basis, if more than `basis_size`.
     place:    where `apply` takes and gives thin matrices. The basis stays there, and only small matrices travel.
+    coarse:   finer products can be had, so an iteration that this rounding dooms should stop at once.
     """
 
     apply: Callable[[Array], Array]
@@ -40,6 +41,7 @@ class Operator:
     block: int | None = None
     basis: int = 0
     place: Place = HOST
+    coarse: bool = False
 
 
 def block_size(count: int, place: Place = HOST) -> int:
@@ -151,6 +153,8 @@ def _lanczos(
                     rest = estimate_rest_squares(vectors, probes, probe_images, operator.trace - leading.sum())
                     vectors, following = basis.place.get(vectors), min(following, leading[-1])
                     return Eigenpairs(leading, vectors, residuals, following, rounding, rest, lowest=lowest)
+            if operator.coarse and basis.filled > 2 * (count + block) and _blurred(values, count, tolerance, rounding):
+                raise ConvergenceError("The products are too coarse for the last component.")
             excess = (residuals / (tolerance.residual * np.abs(leading) + rounding + 1e-300)).max()
             untested, lacking_digits = 0, math.log10(max(excess, 1))
             if full:
@@ -159,6 +163,12 @@ def _lanczos(
         f"The Krylov iteration did not reach the tolerance in {MAX_STEPS} passes. "
         "Ask for fewer components, give a larger tol, or use solver='svd'."
     )
+
+
+def _blurred(values: Array, count: int, tolerance: Tolerance, rounding: float) -> bool:
+    """Whether rounding would spoil the last value even after a Rayleigh-Ritz step, with three times its likely gap."""
+    last = values[count - 1]
+    return bool(value_errors(last, np.asarray(rounding), values[count + 2]) > tolerance.variance * last)
 
 
 def _runs(values: Array, residuals: Array, block: int, tolerance: Tolerance, rounding: float) -> tuple[Array, Array]:

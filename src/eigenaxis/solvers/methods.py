@@ -9,7 +9,7 @@ import numpy as np
 
 from eigenaxis.matrices.places import HOST, place_of
 from eigenaxis.matrices.view import Side, View
-from eigenaxis.runtime.arrays import EPS64, Array
+from eigenaxis.runtime.arrays import EPS64, FLOAT32, Array
 from eigenaxis.solvers.costs import BASIS_BYTES, plan_for_matrix, plan_for_side
 from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, product_rounding, solver_rounding
 from eigenaxis.solvers.krylov import Operator, krylov
@@ -61,8 +61,9 @@ def _operator(side: Side, count: int, tolerance: Tolerance) -> Operator:
     if BASIS_BYTES * side.size * plan.basis <= view.matrix.workspace // 3:
         side.shift_once()
     return Operator(
-        side.normal, side.size, view.total, rounding, plan.product_seconds, None, plan.block, plan.basis, side.place
-    )
+        side.normal, side.size, view.total, rounding, plan.product_seconds, block=plan.block, basis=plan.basis,
+        place=side.place, coarse=side.precision == FLOAT32,
+    )  # fmt: skip
 
 
 def _solve_iteratively(iteration: Iteration, side: Side, count: int, tolerance: Tolerance, seed: Seed) -> Eigenpairs:
