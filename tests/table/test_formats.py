@@ -222,3 +222,14 @@ def test_hdf5_and_zarr(tmp_path, memory):
         np.testing.assert_allclose(fit.project(path).scores, fit.scores, atol=1e-9)
     with pytest.raises(ea.InputError, match="is an HDF5 file"):
         ea.table.pca((tmp_path / "t.h5").rename(tmp_path / "t.h5ad"))
+
+
+@pytest.mark.parametrize("shape", [(40, 9), (6, 90), (700, 200)])
+@pytest.mark.parametrize("types", [["f8"], ["f8", "i4", "f8", "Float64", "u1", "f8", "f2"]])
+def test_pandas_columns_keep_their_places_whatever_their_types(shape, types):
+    values = np.random.default_rng(0).integers(0, 200, shape).astype(float)
+    frame = pd.DataFrame(values, columns=[f"x{at}" for at in range(shape[1])], copy=False)
+    frame = frame.astype(dict(zip(frame, np.resize(types, shape[1]), strict=True))) if len(types) > 1 else frame
+    fit = ea.table.pca(frame, 2)
+    np.testing.assert_allclose(fit.mean, values.mean(axis=0))
+    np.testing.assert_allclose(fit.variance, np.linalg.eigvalsh(np.corrcoef(values.T))[:-3:-1])

@@ -10,7 +10,9 @@ from sklearn.utils.validation import validate_data
 
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.devices import is_device_array
+from eigenaxis.matrices.frames import is_pandas
 from eigenaxis.matrices.inputs import is_frame
+from eigenaxis.runtime.arrays import FLOAT32, FLOAT64
 
 
 def validated(estimator: Any, X: Any, *, reset: bool, **checks: Any) -> Any:
@@ -30,6 +32,9 @@ def validated(estimator: Any, X: Any, *, reset: bool, **checks: Any) -> Any:
             return X
     if (masked := sys.modules.get("numpy.ma")) and masked.is_masked(X):
         X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
+    if is_pandas(X) and X.size and not checks and set(X.dtypes) in ({FLOAT32}, {FLOAT64}):
+        # `check_array` would ask each column several questions.
+        return validate_data(estimator, X, reset=reset, skip_check_array=True).to_numpy()
     if _stays_where_it_is(X):
         return validate_data(estimator, X, reset=reset, skip_check_array=True)
     return validate_data(estimator, X, reset=reset, **{"accept_sparse": True, "ensure_all_finite": False} | checks)

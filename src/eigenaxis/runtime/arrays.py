@@ -33,6 +33,12 @@ def spans_of(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
+def as_slice(indices: Array) -> slice | Array:
+    """Evenly spaced indices as a slice, which is read without a gather."""
+    step = int(indices[1] - indices[0]) if len(indices) > 1 else 1
+    return slice(int(indices[0]), int(indices[-1]) + 1, step) if (np.diff(indices) == step).all() else indices
+
+
 def column_norms(matrix: Array, factors: Array | None = None) -> Array:
     """The norm of each column of diag(factors)·matrix, in float64."""
     if factors is None:

@@ -3,7 +3,7 @@
 import difflib
 import fnmatch
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from eigenaxis.errors import InputError
@@ -23,9 +23,9 @@ class Choice:
     labels: str | None = None
 
 
-def positions(wanted: Iterable[str], names: Sequence[str], option: str, source: str, noun: str = "column") -> list[int]:
+def positions(wanted: Sequence[str], names: Sequence[str], option: str, source: str, noun: str = "column") -> list[int]:
     """The columns or rows that an option names, in the order given."""
-    exact = {name: position for position, name in enumerate(names)}
+    exact = {name: position for position, name in enumerate(names)} if wanted else {}
 
     def find(entry: str) -> list[int]:
         if entry in exact:

@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -32,14 +33,25 @@ def read_columns(columns: Sequence[pl.Series], spelling: Spelling) -> Cells:
     """Columns of text or of numbers, as arrays of shape (n, p)."""
     shape = len(columns), len(columns[0]) if columns else 0
     values, kinds, units = np.full(shape, np.nan), np.full(shape, WORD, np.int8), np.zeros(shape, np.int8)
-    types = [column.dtype for column in columns]
-    if texts := [position for position, dtype in enumerate(types) if dtype == pl.String]:
-        found = read_all(pl.concat([columns[position] for position in texts], rechunk=True), spelling)
-        values[texts], kinds[texts], units[texts] = (array.reshape(len(texts), shape[1]) for array in found)
-    for position in (position for position, dtype in enumerate(types) if dtype.is_numeric()):
-        values[position] = columns[position].cast(pl.Float64).to_numpy()
-        kinds[position] = np.where(np.isnan(values[position]), GAP, NUMBER)
+    for dtype, alike in positions_by_type(column.dtype for column in columns).items():
+        if dtype == pl.String or dtype.is_numeric():
+            cells = pl.concat([columns[position] for position in alike], rechunk=True)
+            found = read_all(cells, spelling) if dtype == pl.String else _read_numbers(cells)
+            values[alike], kinds[alike], units[alike] = (array.reshape(len(alike), shape[1]) for array in found)
     return Cells(values.T, kinds.T, units.T)
+
+
+def positions_by_type(types: Iterable[Any]) -> dict[Any, list[int]]:
+    """Each call on a column has a fixed cost, so a wide table is handled a type at a time."""
+    groups = defaultdict(list)
+    for position, dtype in enumerate(types):
+        groups[dtype].append(position)
+    return groups
+
+
+def _read_numbers(cells: pl.Series) -> Cells:
+    values = cells.cast(pl.Float64).to_numpy()
+    return Cells(values, np.where(np.isnan(values), np.int8(GAP), np.int8(NUMBER)), np.zeros(len(cells), np.int8))
 
 
 def read_all(cells: pl.Series, spelling: Spelling) -> Cells:

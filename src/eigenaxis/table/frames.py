@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,10 @@ import polars as pl
 
 from eigenaxis.errors import InputError
 from eigenaxis.matrices.frames import is_pandas
+from eigenaxis.runtime.arrays import Array, as_slice, spans_of
 from eigenaxis.runtime.files import refusing_damage
 from eigenaxis.runtime.memory import budget
+from eigenaxis.table.columns import positions_by_type
 from eigenaxis.table.numbers import Spelling, decimal_mark
 from eigenaxis.table.parquet import slices_within
 from eigenaxis.table.source import Batch, Reading, Source, check_width, sample_rows
@@ -81,7 +83,7 @@ def _source(
                 yield partial(_batch, frame, start, rows)
                 start += frame.height
 
-    texts = [column for column in sample if column.dtype == pl.String]
+    texts = sample.select(pl.col(pl.String))
     decimal = reading.decimal or decimal_mark(cell for column in texts for cell in column if cell)
     spelling = Spelling(decimal, reading.na_values)
     return Source(name, header, sample, spelling, batches, rows, batch_count=rows // size + 1, typed=True)
@@ -109,17 +111,37 @@ def _as_text(column: pl.Series) -> pl.Series:
 
 
 def _from_pandas(frame: Any) -> tuple[list[str], pl.DataFrame]:
-    """Column by column through NumPy, since Polars's own conversion needs pyarrow and unique text names."""
+    """Through NumPy, since Polars's own conversion needs pyarrow and unique text names."""
     import pandas
 
-    header = list(map(_joined, frame.columns))
-    if set(frame.dtypes) == {np.dtype(np.float64)}:  # Taking a wide frame apart by column is slow.
-        columns = list(map(pl.Series, frame.to_numpy().T))
-    else:
-        columns = [_from_column(column) for _, column in frame.items()]
+    header, parts = list(map(_joined, frame.columns.tolist())), []
+    names = list(map(str, range(len(header))))
+    for dtype, alike in positions_by_type(frame.dtypes.tolist()).items():
+        if isinstance(dtype, np.dtype) and dtype.kind in "fiu" and len(alike) > 1:
+            block = frame if len(alike) == len(names) else frame.iloc[:, as_slice(np.array(alike))]
+            parts.append(_from_block(block.to_numpy(), [names[position] for position in alike]))
+        else:
+            parts.append(pl.DataFrame({names[position]: _from_column(frame.iloc[:, position]) for position in alike}))
+    if not parts:
+        return header, pl.DataFrame()
+    table = reduce(pl.DataFrame.hstack, parts)
+    table = table if table.columns == names else table[:, names]
     if not isinstance(frame.index, pandas.RangeIndex) or not frame.index.equals(pandas.RangeIndex(len(frame))):
-        header, columns = ["", *header], [pl.Series(list(map(_joined, frame.index)), dtype=pl.String), *columns]
-    return header, pl.DataFrame(columns, list(map(str, range(len(columns)))))
+        header = ["", *header]
+        table.insert_column(0, pl.Series("index", list(map(_joined, frame.index.tolist())), pl.String))
+    return header, table
+
+
+def _from_block(values: Array, names: list[str]) -> pl.DataFrame:
+    rows, columns = values.shape
+    if 0 < 4 * rows < columns:  # Each Series has a fixed cost, so the fewer are made.
+        return pl.from_numpy(np.ascontiguousarray(values), orient="col").transpose(column_names=names)
+    if not values.flags.f_contiguous:
+        stored, values = values, np.empty(values.shape, values.dtype, order="F")
+        for span in spans_of(rows, max(256, 2**15 // columns)):  # Turned while it is in cache.
+            values[span] = stored[span]
+    cells = pl.Series(values.ravel("F"))
+    return pl.DataFrame([cells.slice(at * rows, rows).alias(name) for at, name in enumerate(names)])
 
 
 def _from_column(column: Any) -> pl.Series:

@@ -46,6 +46,7 @@ _CALENDAR = {
     re.compile(r"(?!.*to date)(.* )?(date|datum|datetime|timestamp)( .*)?"): (10_000, np.inf),
     re.compile(r"(.* )?(time|epoch|unixtime|ts)( .*)?"): (6e8, np.inf),
 }
+_ANY_CALENDAR = re.compile("|".join(pattern.pattern for pattern in _CALENDAR))
 _COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\.0)?$"
 _MARKED_FRACTION = r"^\s*[-+−]?\d+[.,]\d+\s?[^\d\s]{1,6}\s*$"
 _WRITTEN_DATE = r"^\s*(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4}|\d{1,2}:\d\d)"
@@ -69,6 +70,8 @@ class Roles:
 
 def folded(name: str) -> str:
     """A name without what differs between two typings of it: case, spacing, punctuation and Unicode form."""
+    if name.isascii() and name.isalnum() and (name.islower() or name.isupper()):  # Wide tables have many such.
+        return name.lower()
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
     return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
 
@@ -117,6 +120,8 @@ def _row_names(source: Source, whole: Array) -> list[int]:
 
 
 def _is_calendar(name: str, values: Array) -> bool:
+    if not _ANY_CALENDAR.fullmatch(name):
+        return False
     bounds = (bounds for pattern, bounds in _CALENDAR.items() if pattern.fullmatch(name))
     return any(not ((values < low) | (values > high)).any() and np.isfinite(values).any() for low, high in bounds)
 

@@ -5,8 +5,8 @@ import os
 import numpy as np
 
 from eigenaxis.dynamics.periodic.boxes import box_vectors
-from eigenaxis.dynamics.readers.run import RecordRun, as_slice
-from eigenaxis.runtime.arrays import Array
+from eigenaxis.dynamics.readers.run import RecordRun
+from eigenaxis.runtime.arrays import Array, as_slice
 from eigenaxis.runtime.extras import require
 
 PS_PER_AKMA = 0.04888821

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from eigenaxis.errors import InputError
-from eigenaxis.runtime.arrays import FLOAT32, Array, DType, float_type
+from eigenaxis.runtime.arrays import FLOAT32, Array, DType, as_slice, float_type
 from eigenaxis.runtime.files import refusing_damage
 
 ANGSTROM_PER_NM = 10.0
@@ -104,12 +104,6 @@ class JoinedRun(Run):
         pieces = [self.parts[i].read(frames[owners == i] - self.starts[i], atoms) for i in np.unique(owners)]
         boxes = [np.zeros((len(positions), 3, 3)) if box is None else box for positions, box in pieces]
         return np.concatenate([positions for positions, _ in pieces]), np.concatenate(boxes)
-
-
-def as_slice(indices: Array) -> slice | Array:
-    """Evenly spaced indices as a slice, which is read without a gather."""
-    step = int(indices[1] - indices[0]) if len(indices) > 1 else 1
-    return slice(int(indices[0]), int(indices[-1]) + 1, step) if (np.diff(indices) == step).all() else indices
 
 
 def pick_atoms(positions: Array, atoms: Array) -> Array:
