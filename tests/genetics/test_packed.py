@@ -98,3 +98,13 @@ def test_every_home_gives_the_same_fit(tmp_path, home):
             fit = ea.genetics.pca(path, 2, memory="2MB" if home == "memory" else None, **options)
         assert fit.matrix.calls.streamed == (home == "memory")
     assert_exact(fit, data.dosages)
+
+
+@pytest.mark.parametrize(("samples", "variants"), [(12, 400_000), (400_000, 64)])
+def test_long_sums_over_two_clones_do_not_drift(samples, variants):
+    codes = np.array([[0, 2, 3, 2], [2, 3, 0, 0]], np.uint8)[np.arange(samples) % 3 // 2].T
+    dense, block = np.choose(codes, [2, 0, 1, 0]), Packed.of(np.tile(pack(codes), (variants // 4, 1)), samples)
+    B, thin = dense - dense.mean(axis=1)[:, None], np.where(np.arange(samples) % 3 // 2, 0.7, -0.35)[:, None]
+    affine = Affine(np.dtype("float32"), shift=np.tile(dense.mean(axis=1), variants // 4))
+    found = PackedBlock(block, affine.shift).normal(affine, thin)
+    np.testing.assert_allclose(found, variants // 4 * B.T @ (B @ thin), rtol=3e-5)

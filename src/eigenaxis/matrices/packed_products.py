@@ -20,7 +20,7 @@ from eigenaxis.matrices.packed_bits import (
     word_at,
 )
 from eigenaxis.matrices.packed_codes import Packed
-from eigenaxis.runtime.arrays import FLOAT32, Array, spans_of
+from eigenaxis.runtime.arrays import FLOAT32, LONGEST_SUM, Array, spans_of
 from eigenaxis.runtime.jit import kernel
 from eigenaxis.runtime.lanes import LANES, add, add_multiple, load, panel, store, zeros
 
@@ -39,6 +39,7 @@ def sum_over_samples(packed: Packed, thin: Array, fill: Array, shift: Array) -> 
     """(G − shift)·thin, where G has the dosages, and a variant's `fill` for its missing calls."""
     vectors = panel(32 * -(-packed.samples // 32) + 1, thin.dtype)
     tables, scratch = panel(8 * _DOSAGE_TABLE + 256, thin.dtype), np.zeros((_STRIP + 2) * _STRIP_STRIDE, np.int64)
+    carried = panel(_CHUNK, thin.dtype)
     # Counting the rarer allele keeps the sums small, so that centring them afterwards cancels few digits.
     kept = ~(fill > 1)
     signs, rare_homozygote = (2 * kept - 1).astype(thin.dtype), LOW_BITS * kept
@@ -47,7 +48,9 @@ def sum_over_samples(packed: Packed, thin: Array, fill: Array, shift: Array) -> 
     def product(part: Array) -> Array:
         width, sums = part.shape[1], panel(len(packed) + 3, thin.dtype)
         vectors[: len(thin), :width], vectors[-1, :width] = part, np.ones(len(thin)) @ part
-        _sum_over_samples(packed.data, packed.rows, rare_homozygote, fill, shift, signs, vectors, tables, scratch, sums)
+        _sum_over_samples(
+            packed.data, packed.rows, rare_homozygote, fill, shift, signs, vectors, tables, scratch, carried, sums
+        )
         return sums[:-3, :width]
 
     return _in_rounds(product, thin)
@@ -64,12 +67,16 @@ def sum_over_variants(packed: Packed, thin: Array, levels: Array) -> Array:
     tables, streams = panel(8 * _CODE_TABLE + 32, thin.dtype), panel(4 * _PLANE // 64, FLOAT32)
 
     def product(part: Array) -> Array:
-        width, sums = part.shape[1], panel(4 * data.shape[1] + 32, thin.dtype)
-        vectors = np.pad(part, [(0, 0), (0, LANES - width)]) if width < LANES else part
-        _sum_over_variants(data, offsets, values, np.require(vectors, requirements=("C", "W")), tables, streams, sums)
-        return sums[: packed.samples, :width]
+        width, total = part.shape[1], np.zeros((packed.samples, part.shape[1]))
+        padded = np.pad(part, [(0, 0), (0, LANES - width)]) if width < LANES else part
+        vectors = np.require(padded, requirements=("C", "W"))
+        for span in spans_of(len(offsets), 32 * LONGEST_SUM):  # A sample's sum gains one term for 32 variants.
+            sums = panel(4 * data.shape[1] + 32, thin.dtype)
+            _sum_over_variants(data, offsets[span], values[span], vectors[span], tables, streams, sums)
+            total += sums[: packed.samples, :width]
+        return total
 
-    return _in_rounds(product, thin).astype(np.float64)
+    return _in_rounds(product, thin)
 
 
 def _in_rounds(product: Callable[[Array], Array], thin: Array) -> Array:
@@ -89,6 +96,7 @@ def _sum_over_samples(
     vectors: Array,
     tables: Array,
     scratch: Array,
+    carried: Array,
     sums: Array,
 ) -> None:
     """A table serves four samples, so a strip of words is turned to run along the variants.
@@ -101,8 +109,11 @@ def _sum_over_samples(
     for first in range(0, len(rows), _CHUNK):
         count = min(_CHUNK, len(rows) - first)
         for v in range(first, first + count):
-            store(sums, v, add_multiple(zeros(sums), -shift[v], load(vectors, 32 * words)))
+            store(carried, v - first, add_multiple(zeros(sums), -shift[v], load(vectors, 32 * words)))
         for word in range(words):
+            for v in range(count if word % LONGEST_SUM == LONGEST_SUM - 1 else 0):
+                store(carried, v, add(load(carried, v), load(sums, first + v)))
+                store(sums, first + v, zeros(sums))
             column = word % _STRIP
             if column == 0:
                 for v in range(count):
@@ -171,7 +182,7 @@ def _sum_over_samples(
                     kept += gap != 0
                 waiting = kept
         for v in range(first, first + count):
-            store(sums, v, add_multiple(zeros(sums), signs[v], load(sums, v)))
+            store(sums, v, add_multiple(zeros(sums), signs[v], add(load(sums, v), load(carried, v - first))))
 
 
 @kernel
@@ -216,16 +227,16 @@ def _sum_over_variants(
                 for i in range(0, size, 4):
                     # Meanwhile the next group's rows arrive, a cache line for every two steps.
                     prefetch(data, word_at(offsets, 8 * (ahead + (i >> 3 & 7))) + start + (i & ~63))
-                    row = 4 * (start + i) + place
-                    one, two = load(sums, row), load(sums, row + 4)
-                    three, four = load(sums, row + 8), load(sums, row + 12)
-                    for table in range(8):
+                    row, codes = 4 * (start + i) + place, word_at(streams, place * _PLANE + i)
+                    one, two = load(tables, codes & 255), load(tables, codes >> 8 & 255)
+                    three, four = load(tables, codes >> 16 & 255), load(tables, codes >> 24 & 255)
+                    for table in range(1, 8):
                         codes, base = word_at(streams, place * _PLANE + table * size + i), table * _CODE_TABLE
                         one = add(one, load(tables, base + (codes & 255)))
                         two = add(two, load(tables, base + (codes >> 8 & 255)))
                         three = add(three, load(tables, base + (codes >> 16 & 255)))
                         four = add(four, load(tables, base + (codes >> 24 & 255)))
-                    store(sums, row, one)
-                    store(sums, row + 4, two)
-                    store(sums, row + 8, three)
-                    store(sums, row + 12, four)
+                    store(sums, row, add(one, load(sums, row)))
+                    store(sums, row + 4, add(two, load(sums, row + 4)))
+                    store(sums, row + 8, add(three, load(sums, row + 8)))
+                    store(sums, row + 12, add(four, load(sums, row + 12)))
