@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
-from eigenaxis.errors import InputError
 from eigenaxis.matrices.devices import is_device_array
 from eigenaxis.matrices.frames import is_pandas
 from eigenaxis.matrices.inputs import is_frame
@@ -57,8 +56,3 @@ def seed_from(random_state: Any) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))
     return int(check_random_state(random_state).randint(2**31))
-
-
-def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
-    if not any(value is choice or (np.isscalar(value) and value == choice) for choice in choices):
-        raise InputError(f"The {name!r} parameter is {value!r}. Choose from {', '.join(map(repr, choices))}.")

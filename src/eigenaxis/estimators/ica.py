@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from eigenaxis.api.labels import pandas_frame
 from eigenaxis.errors import InputError
-from eigenaxis.estimators.base import check_choice, seed_from, validated
+from eigenaxis.estimators.base import seed_from, validated
 from eigenaxis.estimators.hosted import check_number, device_for, host_rows, returned
 from eigenaxis.matrices.affine import Affine
 from eigenaxis.matrices.devices import off_device
@@ -27,6 +27,7 @@ from eigenaxis.methods.pca import decompose
 from eigenaxis.model.decomposition import Decomposition
 from eigenaxis.runtime.arrays import FLOAT64, Array, float_type
 from eigenaxis.runtime.memory import parse_size
+from eigenaxis.runtime.options import check_choice
 from eigenaxis.solvers.eigenpairs import Tolerance
 
 

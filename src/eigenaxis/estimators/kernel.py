@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from eigenaxis.errors import InputError
-from eigenaxis.estimators.base import check_choice, seed_from
+from eigenaxis.estimators.base import seed_from
 from eigenaxis.estimators.hosted import check_number, device_for, host_rows, returned
 from eigenaxis.matrices.devices import off_device
 from eigenaxis.matrices.inputs import Size
@@ -20,6 +20,7 @@ from eigenaxis.methods.kernel.fitting import kernel_pca, make_kernel
 from eigenaxis.methods.kernel.preimage import fit_preimage
 from eigenaxis.runtime.arrays import Array, column_norms
 from eigenaxis.runtime.memory import parse_size
+from eigenaxis.runtime.options import check_choice
 
 DEFAULT_RANK = 500
 

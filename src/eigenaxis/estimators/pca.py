@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from eigenaxis.errors import InputError
-from eigenaxis.estimators.base import check_choice, seed_from, validated
+from eigenaxis.estimators.base import seed_from, validated
 from eigenaxis.estimators.hosted import returned
 from eigenaxis.estimators.probabilistic import GaussianModel
 from eigenaxis.matrices.affine import Affine
@@ -20,6 +20,7 @@ from eigenaxis.methods.incremental import Batches
 from eigenaxis.methods.pca import Search
 from eigenaxis.model.decomposition import Decomposition
 from eigenaxis.runtime.arrays import FLOAT64, Array, float_type
+from eigenaxis.runtime.options import check_choice
 from eigenaxis.solvers.eigenpairs import Tolerance
 from eigenaxis.solvers.orthogonal import graded_root
 

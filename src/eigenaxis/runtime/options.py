@@ -1,7 +1,7 @@
 """Checks of users' options, and options that take one name or several."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from numbers import Integral, Real
 from typing import Any
 
@@ -13,9 +13,9 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
-    if value not in choices:
-        raise InputError(f"{name} is {value!r}. Choose from {', '.join(choices)}.")
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    if not (isinstance(value, Hashable) and value in choices):
+        raise InputError(f"{name} is {value!r}. Choose from {', '.join(map(str, choices))}.")
 
 
 def entries(given: Any) -> tuple[str, ...]:
