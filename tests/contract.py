@@ -76,6 +76,12 @@ def planted(n, p, singular_values, seed=0):
     return left * singular_values @ right.T
 
 
+def two_valued(n, p, low, high):
+    return np.where(np.random.default_rng(0).random((n, p)) < 0.3, high, low).astype("f4") * np.arange(
+        1, p + 1, dtype="f4"
+    )
+
+
 def decaying(n, p, seed=0, dtype=np.float64):
     """A slow decay into a noise floor, with non-zero means."""
     rng = np.random.default_rng(seed)

@@ -27,3 +27,12 @@ def test_float32_is_given_up_early_where_its_rounding_hides_the_last_components(
     assert_contract(fit, X)
     assert fit.accuracy.attempts == ("krylov in float32", "krylov in float64")
     assert fit.accuracy.passes <= direct.accuracy.passes + 12
+
+
+@pytest.mark.parametrize("block", [4, 8])
+def test_a_cluster_is_found_whole_when_the_count_ends_within_it(block):
+    values = np.concatenate([np.ones(block), [0.998], 0.9 * np.linspace(1, 0.1, 600) ** 2])
+    for seed in range(100):
+        operator = Operator(values[:, None].__mul__, len(values), block=block)
+        pairs = krylov(operator, block, Tolerance(1e-4), np.random.default_rng(seed))
+        np.testing.assert_allclose(pairs.values[:block], 1, rtol=1e-4)

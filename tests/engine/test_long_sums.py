@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import eigenaxis as ea
-from tests.contract import assert_contract
+from tests.contract import assert_contract, two_valued
 
 STORAGES = {
     "rows": np.ascontiguousarray,
@@ -13,12 +13,6 @@ STORAGES = {
     "csr": sparse.csr_array,
     "csc": sparse.csc_array,
 }
-
-
-def two_valued(n, p, low, high):
-    return np.where(np.random.default_rng(0).random((n, p)) < 0.3, high, low).astype("f4") * np.arange(
-        1, p + 1, dtype="f4"
-    )
 
 
 @pytest.mark.parametrize("storage", STORAGES)

@@ -13,7 +13,7 @@ from eigenaxis.matrices.dense import DenseMatrix
 from eigenaxis.matrices.devices import resolve_device, to_host
 from eigenaxis.matrices.inputs import as_matrix
 from eigenaxis.matrices.places import DevicePlace
-from tests.contract import HARD_INPUTS, assert_contract, decaying
+from tests.contract import HARD_INPUTS, assert_contract, decaying, two_valued
 
 torch = pytest.importorskip("torch")
 
@@ -227,3 +227,11 @@ def test_any_lines_of_a_sparse_tensor_expand(device, lines):
     X = HARD_INPUTS["log counts"](40, 4)
     block = as_matrix(tensor(X, device).to_sparse_csr(), device=device).native_block(slice(0, 40))
     assert np.array_equal(block.values(lines), X[lines])
+
+
+@pytest.mark.parametrize("solver", ["auto", "krylov"])
+@pytest.mark.parametrize("wide", [False, True])
+def test_long_sums_of_two_values(device, solver, wide):
+    X = two_valued(200_000, 3, 0.1, 0.3)
+    X = X.T if wide else X
+    assert_on_host(ea.pca(tensor(X, device), 1, solver=solver, device=device), X)

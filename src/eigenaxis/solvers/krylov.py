@@ -60,7 +60,7 @@ def krylov(operator: Operator, count: int, tolerance: Tolerance, rng: np.random.
         with brief_blas_work(30 * operator.seconds):
             if pairs := _lanczos(operator, count, block, tolerance, rng):
                 return pairs
-        block = min(4 * block, count)
+        block = min(4 * block, count + 4)
     # The basis would fill the space, so the products with the identity are no dearer.
     return whole_spectrum(operator.apply(operator.place.put(np.eye(operator.size))), operator.rounding, count)
 
@@ -145,7 +145,7 @@ def _lanczos(
             leading, residuals = values[:count], residuals[:count]
             if tolerance.met(leading, residuals, following, rounding / 8).all():
                 spread, blur = _runs(leading, residuals, block, tolerance, rounding)
-                if (spread <= 2 * blur + rounding).any():
+                if (spread <= 2 * blur + rounding).any() or _crowded(values[: count + 3], block, tolerance, rounding):
                     return None
                 # The narrower the block, the likelier that a run which hides a value has small residuals by chance.
                 if (spread > 1024 / block**2 * blur).all():
@@ -169,6 +169,16 @@ def _blurred(values: Array, count: int, tolerance: Tolerance, rounding: float) -
     """Whether rounding would spoil the last value even after a Rayleigh-Ritz step, with three times its likely gap."""
     last = values[count - 1]
     return bool(value_errors(last, np.asarray(rounding), values[count + 2]) > tolerance.variance * last)
+
+
+def _crowded(values: Array, block: int, tolerance: Tolerance, rounding: float) -> bool:
+    """Whether `block` of the values lie close together, far above the next.
+
+    Such a cluster converges before the iteration tells its members apart, so its residuals may not betray another.
+    """
+    first, final = values[:-block], values[block - 1 : -1]
+    gaps = final - values[block:]
+    return bool(((10 * (first - final) < gaps) & (gaps > tolerance.variance * np.abs(final) + rounding)).any())
 
 
 def _runs(values: Array, residuals: Array, block: int, tolerance: Tolerance, rounding: float) -> tuple[Array, Array]:
