@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from sklearn.decomposition import PCA
+from sklearn.preprocessing import StandardScaler
 
 import eigenaxis as ea
 from benchmarks import data
@@ -48,6 +49,20 @@ def workload(name, n, p, k, suffix, target=None, scale=True):
     )
 
 
+def pandas_frame(name, n, p, k):
+    def prepare(folder):
+        X = data.dense(n, p, np.float64)
+        frame = pd.DataFrame(X, columns=[f"x{column}" for column in range(p)])
+        return Case(
+            lambda: ea.table.pca(frame, k).variance,
+            {"scikit-learn": lambda: scikit_learn(StandardScaler().fit_transform(frame), k, False) * (n - 1) / n},
+            data.variance_error(data.exact_variances(X / X.std(axis=0, ddof=1), k)),
+            1e-9,
+        )
+
+    return Workload(name, f"pandas frame of {n:,} x {p:,} to {k} scaled scores", prepare)
+
+
 WORKLOADS = [
     workload("csv", 1_000_000, 50, 10, "csv", 1),
     workload("csv-unscaled", 1_000_000, 50, 10, "csv", 1, scale=False),
@@ -55,4 +70,6 @@ WORKLOADS = [
     workload("csv-wide", 500, 20_000, 10, "csv"),
     workload("parquet", 1_000_000, 50, 10, "parquet"),
     workload("xlsx", 20_000, 20, 10, "xlsx"),
+    pandas_frame("pandas", 300_000, 40, 10),
+    pandas_frame("pandas-wide", 150, 9000, 10),
 ]
