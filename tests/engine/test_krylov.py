@@ -6,7 +6,7 @@ import pytest
 import eigenaxis as ea
 from eigenaxis.solvers.eigenpairs import Tolerance
 from eigenaxis.solvers.krylov import Operator, krylov
-from tests.contract import assert_contract, planted
+from tests.contract import assert_contract, decaying, planted
 
 
 @pytest.mark.parametrize("block", [4, 8])
@@ -36,3 +36,16 @@ def test_a_cluster_is_found_whole_when_the_count_ends_within_it(block):
         operator = Operator(values[:, None].__mul__, len(values), block=block)
         pairs = krylov(operator, block, Tolerance(1e-4), np.random.default_rng(seed))
         np.testing.assert_allclose(pairs.values[:block], 1, rtol=1e-4)
+
+
+def test_the_rest_of_a_wide_spectrum_is_estimated_closely_from_either_side():
+    X = decaying(1500, 6000, dtype=np.float32)
+    X[:, 5] = 3
+    centred = X - X.mean(axis=0, dtype=float)
+    shares = np.linalg.eigvalsh(centred @ centred.T)[:-3] / (centred**2).sum()
+    for order in "CF":
+        spectrum = ea.pca(np.asarray(X, order=order), 3, solver="krylov").model.spectrum
+        assert abs(spectrum.rest_squares - shares @ shares) < 4 * spectrum.rest_squares_error
+    noise = np.random.default_rng(0).standard_normal(X.shape, np.float32)
+    spectrum = ea.pca(noise, 1, solver="krylov").model.spectrum
+    assert spectrum.rest_squares_error < 0.005 * spectrum.rest_squares

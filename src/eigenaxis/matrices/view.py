@@ -154,6 +154,10 @@ class Side:
         full[self.kept] = vectors
         return full
 
+    def narrow(self, vectors: Array) -> Array:
+        """The reverse of `widen`."""
+        return vectors if self.kept is None else vectors[self.kept]
+
     def gram(self) -> Array:
         """MᵀM in float64. It is kept, and must not be changed."""
         view, axis = self.view, self.axis
@@ -182,7 +186,7 @@ class Side:
         else:
             image = matrix.times(axis, affine, thin, step)
             product = matrix.times(1 - axis, affine, image, step).astype(np.float64, copy=False)
-        return product if self.kept is None else product[self.kept]
+        return self.narrow(product)
 
     def triangle(self) -> Array:
         """R of M = QR."""

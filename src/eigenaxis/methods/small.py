@@ -41,7 +41,7 @@ def _decomposition(
     (rows, columns), dtype = array.shape, float_type(array.dtype)
     values = array.astype(np.float64, copy=False)
     mean = np.full(rows, 1 / rows) @ values
-    centred = np.subtract(values, mean, out=None if values is array else values)
+    centred = np.subtract(values, mean, out=None if array.dtype == FLOAT64 else values)
     gram = centred.T @ centred
     squares = gram.diagonal()
     offsets = rows * mean * mean

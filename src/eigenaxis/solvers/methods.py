@@ -11,9 +11,10 @@ from eigenaxis.matrices.places import HOST, place_of
 from eigenaxis.matrices.view import Side, View
 from eigenaxis.runtime.arrays import EPS64, FLOAT32, Array
 from eigenaxis.solvers.costs import BASIS_BYTES, plan_for_matrix, plan_for_side
-from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, product_rounding, solver_rounding
+from eigenaxis.solvers.eigenpairs import Eigenpairs, Tolerance, estimate_rest_squares, product_rounding, solver_rounding
 from eigenaxis.solvers.krylov import Operator, krylov
 from eigenaxis.solvers.lapack import eigh_seconds, whole_spectrum
+from eigenaxis.solvers.orthogonal import orthonormalize
 from eigenaxis.solvers.randomized import randomized
 
 Seed = int | None
@@ -67,7 +68,20 @@ def _operator(side: Side, count: int, tolerance: Tolerance) -> Operator:
 
 
 def _solve_iteratively(iteration: Iteration, side: Side, count: int, tolerance: Tolerance, seed: Seed) -> Eigenpairs:
-    return iteration(_operator(side, count, tolerance), count, tolerance, np.random.default_rng(seed))
+    rng, matrix = np.random.default_rng(seed), side.view.matrix
+    pairs = iteration(_operator(side, count, tolerance), count, tolerance, rng)
+    if side.axis != matrix.axis and matrix.shape[side.axis] < side.size and len(pairs.values) < side.view.rank:
+        pairs.rest_squares = _rest_squares_across(side, pairs, rng)
+    return pairs
+
+
+def _rest_squares_across(side: Side, pairs: Eigenpairs, rng: np.random.Generator) -> tuple[float, float]:
+    """Σλ² of the rest, probed on the short side. The long side's zero eigenvalues blur it for tests of significance."""
+    other = Side(side.view, 1 - side.axis)
+    probes = orthonormalize(rng.standard_normal((other.size, min(other.size, 8))))
+    halfway = side.narrow(other.times(probes))
+    images = other.narrow(side.times(halfway - pairs.vectors @ (pairs.vectors.T @ halfway)))
+    return estimate_rest_squares(probes[:, :0], probes, images, side.view.total - pairs.values.sum())
 
 
 def solve_deflated(side: Side, count: int, tolerance: Tolerance, seed: Seed) -> Eigenpairs:
