@@ -233,3 +233,10 @@ def test_pandas_columns_keep_their_places_whatever_their_types(shape, types):
     fit = ea.table.pca(frame, 2)
     np.testing.assert_allclose(fit.mean, values.mean(axis=0))
     np.testing.assert_allclose(fit.variance, np.linalg.eigvalsh(np.corrcoef(values.T))[:-3:-1])
+
+
+def test_an_hdf5_matrix_too_large_to_copy_is_refused_at_once(tmp_path):
+    with pytest.importorskip("h5py").File(tmp_path / "t.h5", "w") as file:
+        file.create_dataset("values", (10**10, 10**5), "f8", chunks=(10**5, 100))
+    with pytest.raises(ea.InputError, match="no room for a copy"):
+        ea.table.pca(tmp_path / "t.h5")

@@ -1,5 +1,8 @@
 """Bare matrices of numbers: arrays, dense or sparse, and the files that hold one."""
 
+import math
+import shutil
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +13,7 @@ from eigenaxis.errors import InputError
 from eigenaxis.matrices.affine import ROWS
 from eigenaxis.matrices.inputs import as_matrix, check_layout
 from eigenaxis.runtime.files import refusing_damage
+from eigenaxis.runtime.memory import budget, format_size
 from eigenaxis.runtime.progress import track
 from eigenaxis.table.source import Reading
 from eigenaxis.table.storage import Rows
@@ -38,8 +42,14 @@ def numbers_from(data: Any, name: str, reading: Reading) -> Numbers:
 def read_chunked(path: Path, memory: int | None) -> Any:
     """The only matrix of an HDF5 or Zarr file, in memory or in a scratch file."""
     matrix = as_matrix(path, memory=memory)
-    rows = Rows(matrix.shape[1], matrix.dtype, matrix.shape[0], memory)
     try:
+        size, folder = math.prod(matrix.shape) * matrix.dtype.itemsize, tempfile.gettempdir()
+        if size > max(budget(memory) // 2, shutil.disk_usage(folder).free):
+            raise InputError(
+                f"{path} holds {format_size(size)} of numbers, and {folder} has no room for a copy. "
+                "Set TMPDIR to a folder that has, or pass the path to eigenaxis.pca, which reads it in place."
+            )
+        rows = Rows(matrix.shape[1], matrix.dtype, matrix.shape[0], memory)
         for span in track(spans := matrix.spans(ROWS), "Reading", len(spans)):
             rows.append(matrix.block(ROWS, span).values(slice(None)))
     finally:
