@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import eigenaxis as ea
 from eigenaxis.solvers.eigenpairs import Tolerance
@@ -49,3 +50,14 @@ def test_the_rest_of_a_wide_spectrum_is_estimated_closely_from_either_side():
     noise = np.random.default_rng(0).standard_normal(X.shape, np.float32)
     spectrum = ea.pca(noise, 1, solver="krylov").model.spectrum
     assert spectrum.rest_squares_error < 0.005 * spectrum.rest_squares
+
+
+@pytest.mark.parametrize("shape", [(1585, 1013), (2424, 1037)])
+@pytest.mark.parametrize("layout", ["csr", "csc"])
+def test_axes_stay_orthogonal_when_the_iteration_keeps_running_out_of_directions(shape, layout):
+    rows, columns = shape
+    for labels in (np.arange(rows) % columns, np.random.default_rng(0).zipf(1.5, rows) % columns):
+        X = sparse.csr_array((np.ones(rows), labels, np.arange(rows + 1)), shape).asformat(layout)
+        for seed in range(6):
+            axes = ea.pca(X, 50, center=False, solver="krylov", seed=seed).loadings
+            assert np.abs(axes.T @ axes - np.eye(50)).max() < 2e-14

@@ -1,7 +1,5 @@
 """Orthonormal bases, on the host or on a device."""
 
-import math
-
 import numpy as np
 
 from eigenaxis.matrices.places import place_of
@@ -41,7 +39,7 @@ def factored(thin: Array, cancelled: float = 0.0) -> tuple[Array, Array] | None:
     """
     place = place_of(thin)
     squares, mix = np.linalg.eigh(place.gram(thin))
-    if not (squares[0] > 1e-280 and math.sqrt(squares[-1]) + cancelled < 64 * math.sqrt(squares[0])):
+    if not squares[0] > max(squares[-1] / 64**2, cancelled**2, 1e-280):
         return None
     roots = np.sqrt(squares)
     basis, factor = thin @ place.put(mix / roots), (mix * roots).T
