@@ -7,6 +7,9 @@ from eigenaxis.matrices.block import Block, DenseBlock
 from eigenaxis.matrices.matrix import SECONDS_PER_BYTE, Matrix
 from eigenaxis.runtime.arrays import Array, DType
 
+# To wake the other threads for a pass, and to wait for them.
+HANDOVER_SECONDS = 2e-4
+
 
 class DenseMatrix(Matrix):
     """Slabs in both directions are views, so a pass copies nothing but one tile a thread."""
@@ -55,7 +58,7 @@ class DenseMatrix(Matrix):
         # A tile stays in cache between its two products if it can have few lines, or if they are short.
         contiguous = abs(self.array.strides[axis]) >= abs(self.array.strides[1 - axis])
         cached = self.shape[1 - axis] * precision.itemsize <= (2**17 if contiguous else 2**11)
-        return self.pass_seconds(vectors, precision) * (0.8 if cached else 1.4)
+        return self.pass_seconds(vectors, precision) * (0.9 if cached else 1.55) + HANDOVER_SECONDS * self.pooled
 
     @property
     def nbytes(self) -> int:
