@@ -15,7 +15,7 @@ from eigenaxis.matrices.tiles import thin_product
 from eigenaxis.methods.components import axis_signs, tied_values
 from eigenaxis.methods.score_precision import float32_map
 from eigenaxis.model.decomposition import Accuracy, Decomposition, Spectrum
-from eigenaxis.runtime.arrays import EPS, FLOAT32, FLOAT64, Array, float_type, spans_of
+from eigenaxis.runtime.arrays import EPS, FLOAT32, FLOAT64, Array, float_type, multiply_in_place
 from eigenaxis.runtime.threads import blas_threads
 from eigenaxis.solvers.eigenpairs import Tolerance, product_rounding
 from eigenaxis.solvers.lapack import whole_spectrum
@@ -99,6 +99,5 @@ def _scores(centred: Array, factors: Array) -> Array:
     """centred·factors, in its place if it has that shape. Mapping in fresh memory takes longer than the product."""
     if factors.shape[0] != factors.shape[1] or centred.size < 2**16 or not centred.flags.c_contiguous:
         return thin_product(centred, factors)
-    for span in spans_of(len(centred), 256):
-        centred[span] = thin_product(centred[span], factors)
+    multiply_in_place(centred, factors, 256)
     return centred

@@ -52,10 +52,10 @@ def row_pieces(matrix: Array) -> list[slice]:
     return spans_of(len(matrix), max(2048, 2**19 // max(1, matrix.shape[1])))
 
 
-def multiply_in_place(matrix: Array, square: Array) -> None:
-    """matrix = matrix·square"""
+def multiply_in_place(matrix: Array, square: Array, rows: int | None = None) -> None:
+    """matrix = matrix·square, so many `rows` at a time if given."""
     square = square.astype(matrix.dtype, order="C", copy=False)
-    for span in row_pieces(matrix):
+    for span in spans_of(len(matrix), rows) if rows else row_pieces(matrix):
         matrix[span] = matrix[span] @ square
 
 
